@@ -1,0 +1,31 @@
+"""Finds needles in ultrasound."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from needletrace.core.version import __version__
+
+if TYPE_CHECKING:
+    from needletrace.core.errors import InputError
+    from needletrace.core.track import Estimate
+    from needletrace.tracking.tracker import Tracker
+
+# Loaded on first use, so that `needletrace --help` does not wait for numpy.
+_HOMES = {
+    "Estimate": "core.track",
+    "InputError": "core.errors",
+    "Tracker": "tracking.tracker",
+}
+
+__all__ = [
+    "Estimate",
+    "InputError",
+    "Tracker",
+    "__version__",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'needletrace' has no attribute {name!r}")
+    return getattr(import_module(f"needletrace.{_HOMES[name]}"), name)

@@ -1,0 +1,48 @@
+"""Curves in 2D or 3D, held as polylines of shape (points, dimensions)."""
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+
+
+def arc_lengths(path: Array) -> Array:
+    """The distance along the path from its first point to each point."""
+    steps = path[1:] - path[:-1]
+    return np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])
+
+
+def path_length(path: Array) -> float:
+    """The length of the path from end to end."""
+    return float(arc_lengths(path)[-1])
+
+
+def points_at(path: Array, distances: Array) -> Array:
+    """The points at given distances along the path, which runs straight on past either end."""
+    along = arc_lengths(path)
+    segment = np.clip(np.searchsorted(along, distances) - 1, 0, len(path) - 2)
+    share = (distances - along[segment]) / np.maximum(along[segment + 1] - along[segment], 1e-12)
+    return path[segment] + share[:, None] * (path[segment + 1] - path[segment])
+
+
+def resample(path: Array, count: int) -> Array:
+    """`count` evenly spaced points from one end of the path to the other."""
+    return points_at(path, np.linspace(0, path_length(path), count))
+
+
+def distances_to_path(points: Array, path: Array) -> Array:
+    """Each point's distance from the nearest place on the path."""
+    steps = path[1:] - path[:-1]
+    offsets = points[:, None] - path[:-1]
+    share = (offsets * steps).sum(axis=2) / np.maximum((steps * steps).sum(axis=1), 1e-12)
+    return np.linalg.norm(offsets - share.clip(0, 1)[..., None] * steps, axis=2).min(axis=1)
+
+
+def fit_polynomial(along: Array, values: Array, weights: Array, stiffness: Array) -> Array:
+    """Weighted least-squares coefficients, lowest power first.
+
+    `stiffness` has one entry for each power, and pulls that coefficient towards zero, so that a
+    short or noisy stretch stays straight. `values` is (points,) or (points, dimensions).
+    """
+    powers = np.vander(along, len(stiffness), increasing=True)
+    weighted = powers.T * weights
+    return np.linalg.solve(weighted @ powers + np.diag(stiffness + 1e-12), weighted @ values)

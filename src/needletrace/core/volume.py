@@ -1,0 +1,59 @@
+"""A 3D image, and where its voxels lie in the patient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Parallel slices, which need not be evenly spaced. Millimetres are DICOM's (LPS)."""
+
+    voxels: Array
+    """8-bit grey, (slice, row, column)."""
+    slice_origins_mm: Array
+    """(slices, 3): the centre of each slice's first pixel, in order along the stack."""
+    column_step_mm: Array
+    """(3,): the move from one column to the next."""
+    row_step_mm: Array
+    """(3,): the move from one row to the next."""
+    frame_of_reference: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def pixel_spacing_mm(self) -> tuple[float, float]:
+        """The size of a pixel within a slice, as (x, y)."""
+        return float(np.linalg.norm(self.column_step_mm)), float(np.linalg.norm(self.row_step_mm))
+
+    @property
+    def normal(self) -> Array:
+        """The unit vector across the slices, from the first towards the last."""
+        normal = np.cross(self.column_step_mm, self.row_step_mm)
+        span = self.slice_origins_mm[-1] - self.slice_origins_mm[0]
+        return normal / np.linalg.norm(normal) * (-1 if span @ normal < 0 else 1)
+
+    @property
+    def slice_positions_mm(self) -> Array:
+        """Each slice's distance from the first."""
+        return (self.slice_origins_mm - self.slice_origins_mm[0]) @ self.normal
+
+    def index_to_mm(self, indices: Array) -> Array:
+        """Fractional (slice, row, column) indices, (points, 3), as (x, y, z)."""
+        in_plane = indices[:, 1:] @ np.stack([self.row_step_mm, self.column_step_mm])
+        return self._origins_at(indices[:, 0]) + in_plane
+
+    def mm_to_index(self, points_mm: Array) -> Array:
+        """Points (x, y, z), (points, 3), as fractional (slice, row, column) indices."""
+        positions = self.slice_positions_mm
+        depths = (points_mm - self.slice_origins_mm[0]) @ self.normal
+        below = np.clip(np.searchsorted(positions, depths) - 1, 0, len(positions) - 2)
+        slices = below + (depths - positions[below]) / np.diff(positions)[below]
+        to_plane = np.linalg.pinv(np.stack([self.row_step_mm, self.column_step_mm]))
+        return np.column_stack([slices, (points_mm - self._origins_at(slices)) @ to_plane])
+
+    def _origins_at(self, slices: Array) -> Array:
+        origins = self.slice_origins_mm
+        below = np.clip(np.floor(slices).astype(int), 0, len(origins) - 2)
+        return origins[below] + (slices - below)[:, None] * (origins[below + 1] - origins[below])

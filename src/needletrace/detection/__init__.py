@@ -1,0 +1,1 @@
+"""From an image to evidence: the imaged sector, the network runner and the shipped weights."""

@@ -1,0 +1,1 @@
+"""One module per file format or protocol: bytes to core types and back."""

@@ -1,0 +1,1 @@
+"""From evidence in space to 3D needles."""

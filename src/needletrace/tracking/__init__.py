@@ -1,0 +1,1 @@
+"""From evidence over time to a 2D track."""

@@ -1,0 +1,56 @@
+"""What every 2D tracking method takes and gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from needletrace.core.arrays import Array, Pair
+from needletrace.core.clip import Frame
+from needletrace.core.track import Status
+
+Anchors = Mapping[int, Pair | None]
+"""Tips that a person placed, by position in the stream. None means "no needle here"."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is known before the first frame."""
+
+    entry_px: Pair | None = None
+    spacing_mm: Pair | None = None
+    model: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A method's answer for one frame, in the frame's pixels."""
+
+    status: Status
+    confidence: float = 0.0
+    shaft_px: Array | None = None
+    """(points, 2), tip first. A single point is a tip without a shaft."""
+    tip_r95_px: float | None = None
+
+
+class Method(ABC):
+    """Follows one needle through frames of one size, whose times are known and never fall."""
+
+    model_version: str | None = None
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @abstractmethod
+    def update(self, frame: Frame) -> Sighting:
+        """The needle in this frame, given the frames before it."""
+
+    def follow(
+        self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
+    ) -> Iterator[Sighting]:
+        """One sighting a frame. A method that can use later frames or anchors overrides this."""
+        return map(self.update, frames)
+
+    def examine(self, frame: Frame) -> Sighting:
+        """The needle in an image that is unrelated to any other."""
+        return type(self)(self.setup).update(frame)

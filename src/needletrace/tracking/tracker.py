@@ -1,0 +1,165 @@
+"""The one tracker behind files, the live link and the Python API."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from needletrace.core.arrays import Array, Pair
+from needletrace.core.clip import Frame
+from needletrace.core.errors import InputError
+from needletrace.core.images import to_grey
+from needletrace.core.track import Estimate
+from needletrace.tracking.measures import Speedometer, describe
+from needletrace.tracking.method import Anchors, Method, Setup, Sighting
+
+# (view, method): where its class lives. A method's libraries load only when it is chosen.
+_METHODS = {
+    ("in-plane", "default"): ("whole_needle.method", "WholeNeedle"),
+    ("in-plane", "mlp-kalman"): ("mlp_kalman.method", "MlpKalman"),
+    ("out-of-plane", "default"): ("out_of_plane", "OutOfPlane"),
+}
+
+# Paces the motion model when frames have no times. It never reaches a result.
+UNTIMED_INTERVAL_S = 1 / 30
+
+
+class Tracker:
+    """Follows one needle's tip through 2D frames.
+
+    Parameters
+    ----------
+    entry_px
+        Roughly where the shaft enters the image, as (x, y).
+    spacing_mm
+        The size of a pixel, as one number or (x, y). Without it, results are in pixels only.
+    view
+        "in-plane", or "out-of-plane" where the needle crosses the image and shows as a spot.
+    method
+        "default", or the published "mlp-kalman".
+    model
+        An ONNX file from `needletrace train`, in place of the shipped weights.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> Tracker(spacing_mm=0.2).update(np.zeros((400, 580), np.uint8), time_s=0.0).status
+    'absent'
+    """
+
+    def __init__(
+        self,
+        *,
+        entry_px: Pair | None = None,
+        spacing_mm: float | Pair | None = None,
+        view: str = "in-plane",
+        method: str = "default",
+        model: str | Path | None = None,
+    ) -> None:
+        if (view, method) not in _METHODS:
+            choices = "; ".join(f"--view {known} --method {name}" for known, name in _METHODS)
+            raise InputError(f"There is no method '{method}' for view '{view}'. Use: {choices}.")
+        module, name = _METHODS[view, method]
+        self._method_type = getattr(import_module(f"needletrace.tracking.{module}"), name)
+        self._setup = Setup(entry_px, _checked_spacing(spacing_mm), Path(model) if model else None)
+        self.reset()
+
+    @property
+    def model_version(self) -> str | None:
+        """Identifies the weights in use. None for a method without any."""
+        return self._method.model_version
+
+    def reset(self) -> None:
+        """Forget every earlier frame."""
+        self._method: Method = self._method_type(self._setup)
+        self._speedometer = Speedometer(self._setup.spacing_mm)
+        self._count = 0
+        self._shape: tuple[int, ...] | None = None
+        self._clock_s = -math.inf
+
+    def update(
+        self, frame: Array, time_s: float | None = None, *, depth_mm: float | None = None
+    ) -> Estimate:
+        """The needle in the newest frame, from that frame and those before it.
+
+        `frame` is grey (rows, columns) or RGB (rows, columns, 3). `depth_mm` is the inserted
+        length from any zero, where a robot knows it.
+        """
+        given = Frame(to_grey(frame), time_s, depth_mm=depth_mm)
+        return self._describe(self._method.update(self._admit(given)), given)
+
+    def follow(
+        self, frames: Iterable[Frame], *, causal: bool = False, anchors: Anchors | None = None
+    ) -> Iterator[Estimate]:
+        """One estimate for each frame of a recording, smoothed by later frames unless `causal`.
+
+        `anchors` holds tips that a person placed, or None for "no needle", by position in `frames`.
+        """
+        self.reset()
+        waiting: deque[Frame] = deque()
+
+        def admitted() -> Iterator[Frame]:
+            for frame in frames:
+                waiting.append(replace(frame, pixels=frame.pixels[:0].copy()))
+                yield self._admit(frame)
+
+        for sighting in self._method.follow(admitted(), causal=causal, anchors=anchors or {}):
+            yield self._describe(sighting, waiting.popleft())
+
+    def examine(self, stills: Iterable[Frame]) -> Iterator[Estimate]:
+        """One estimate for each of a series of unrelated images, which may differ in size."""
+        for index, still in enumerate(stills):
+            self._check_entry(still)
+            sighting = self._method.examine(replace(still, time_s=0.0))
+            yield describe(sighting, index, still, self._setup.spacing_mm)
+
+    def _admit(self, frame: Frame) -> Frame:
+        """The frame as a method may expect it: of the usual size, and with a time."""
+        if self._shape is None:
+            self._check_entry(frame)
+            self._shape = frame.pixels.shape
+        elif frame.pixels.shape != self._shape:
+            rows, columns = frame.pixels.shape
+            raise InputError(
+                f"{frame.source or 'A frame'} is {columns} x {rows}, but earlier frames are "
+                f"{self._shape[1]} x {self._shape[0]}. For unrelated images, use --stills."
+            )
+        if frame.time_s is None:
+            self._clock_s = max(self._clock_s + UNTIMED_INTERVAL_S, 0.0)
+            return replace(frame, time_s=self._clock_s)
+        if not (math.isfinite(frame.time_s) and frame.time_s >= self._clock_s):
+            raise InputError(
+                f"A frame's time is {frame.time_s} s, after one at {self._clock_s} s. "
+                "Give frames in order, with finite times."
+            )
+        self._clock_s = frame.time_s
+        return frame
+
+    def _check_entry(self, frame: Frame) -> None:
+        if self._setup.entry_px is None:
+            return
+        (x, y), (rows, columns) = self._setup.entry_px, frame.pixels.shape
+        if not (-0.5 <= x <= columns - 0.5 and -0.5 <= y <= rows - 0.5):
+            raise InputError(
+                f"The entry {x:g},{y:g} lies outside {frame.source or 'the image'}, which is "
+                f"{columns} x {rows}. Give --entry as X,Y in pixels from the top left."
+            )
+
+    def _describe(self, sighting: Sighting, frame: Frame) -> Estimate:
+        speed_mm_s = self._speedometer.read(sighting, frame.time_s)
+        self._count += 1
+        return describe(sighting, self._count - 1, frame, self._setup.spacing_mm, speed_mm_s)
+
+
+def _checked_spacing(spacing_mm: float | Pair | None) -> Pair | None:
+    if spacing_mm is None:
+        return None
+    sizes = tuple(spacing_mm) if isinstance(spacing_mm, Iterable) else (spacing_mm,)
+    if len(sizes) not in (1, 2) or not all(0 < size < math.inf for size in sizes):
+        raise InputError(
+            f"The spacing {','.join(map(str, sizes))} is not one or two positive numbers. "
+            "Give millimetres per pixel, such as --spacing 0.2 or --spacing 0.2,0.15."
+        )
+    return float(sizes[0]), float(sizes[-1])

@@ -1,0 +1,1 @@
+"""Makes the shipped weights. The only place that imports torch."""
