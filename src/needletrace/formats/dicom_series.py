@@ -1,0 +1,227 @@
+"""A DICOM series as planning systems export it: one file a slice, or one file of many frames."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut, iter_pixels
+
+from needletrace.core.arrays import Array
+from needletrace.core.errors import InputError
+from needletrace.core.images import to_grey
+from needletrace.core.volume import Volume
+from needletrace.formats.voxels import (
+    SPACING_REMEDY,
+    Spacing,
+    check_shape,
+    checked_spacing,
+    to_eight_bits,
+)
+
+_SAME_PLACE_MM = 0.01
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One frame of one file, and where it lies. None stands for what the file does not say."""
+
+    path: Path
+    header: Dataset
+    frame: int
+    origin_mm: Array | None
+    orientation: Array | None
+    """(2, 3): the directions in which column and row numbers rise."""
+    pixel_spacing_mm: Array | None
+    """(x, y)."""
+
+
+@contextmanager
+def reading_dicom(path: Path) -> Iterator[None]:
+    """Turns pydicom's many failures into one message, and hides warnings that quote the header."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or "it is cut off or damaged"
+        raise InputError(f"{path} cannot be read: {cause}. Copy or export it again.") from None
+
+
+def find_slices(files: Sequence[Path], source: Path) -> list[Slice]:
+    """The slices of the one image series among DICOM files, or of the series that `source` is in."""
+    series: dict[str, list[Slice]] = defaultdict(list)
+    seen = set()
+    for path in files:
+        with reading_dicom(path):
+            for piece in _slices_in(path):
+                place = None if piece.origin_mm is None else tuple(piece.origin_mm)
+                identity = piece.header.get("SOPInstanceUID") or path, piece.frame, place
+                if identity not in seen or path == source:  # A second copy of a file is harmless.
+                    series[str(piece.header.get("SeriesInstanceUID"))].append(piece)
+                seen.add(identity)
+    stacks = [slices for slices in series.values() if source in (piece.path for piece in slices)]
+    # A lone screenshot beside a stack is not a rival to it.
+    stacks = stacks or [slices for slices in series.values() if len(slices) > 1 or len(series) == 1]
+    if not series or (source.is_file() and not any(s.path == source for s in sum(stacks, []))):
+        raise InputError(
+            f"{source} holds no images. Give the folder of ultrasound slices; "
+            "a plan or a structure set goes in --plan."
+        )
+    if len(stacks) != 1:
+        listed = "; ".join(
+            f"{len(slices)} from {slices[0].path.name}" for slices in [*series.values()][:5]
+        )
+        raise InputError(
+            f"{source} mixes {len(series)} image series ({listed}). "
+            "Give one file of the series that you want, or put that series in its own folder."
+        )
+    return stacks[0]
+
+
+def read_series(slices: list[Slice], source: Path, spacing_mm: Spacing | None) -> Volume:
+    """The volume that slices make, ordered by position. `spacing_mm` replaces the files' own."""
+    first = slices[0]
+    with reading_dicom(source):
+        check_shape((len(slices), first.header.Rows, first.header.Columns), source)
+        _check_alike(slices, source)
+        axes = np.eye(3)[:2] if first.orientation is None else first.orientation
+        slices, origins, notes = _placed(slices, axes, source, spacing_mm)
+    in_plane = spacing_mm[:2] if spacing_mm else first.pixel_spacing_mm
+    if in_plane is None:
+        raise InputError(f"{source} has no pixel spacing. {SPACING_REMEDY}")
+    gaps = np.diff(origins @ np.cross(*axes))
+    x_mm, y_mm, usual_gap = checked_spacing(
+        (*in_plane, np.median(gaps)), f"The spacing of {source}"
+    )
+    if np.ptp(gaps) > 0.1 * usual_gap:
+        notes.append(
+            f"Slices are missing or uneven: they lie {gaps.min():.3g} to {gaps.max():.3g} mm apart."
+        )
+    is_own = first.origin_mm is not None and first.pixel_spacing_mm is not None
+    if is_own and not np.allclose(first.pixel_spacing_mm, (x_mm, y_mm), rtol=1e-3):  # type: ignore[arg-type]
+        is_own = False
+        notes.append("--spacing replaces the files' own pixel spacing.")
+    # Millimetres that the user supplied are not those of the files' frame of reference.
+    frame = str(first.header.get("FrameOfReferenceUID") or "") if is_own else ""
+    return Volume(
+        _decode(slices), origins, axes[0] * x_mm, axes[1] * y_mm, frame or None, tuple(notes)
+    )
+
+
+def _slices_in(path: Path) -> Iterator[Slice]:
+    header = pydicom.dcmread(path, defer_size=1024, force=True)
+    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    if header.get("Modality") == "RTDOSE":
+        return
+    if "PixelData" not in header:
+        if not kind or "Image Storage" in kind.name or "Volume Storage" in kind.name:
+            raise EOFError
+        return
+    frames = int(header.get("NumberOfFrames") or 1)
+    check_shape((max(frames, 2), header.Rows, header.Columns), path)
+    for frame in range(frames):
+        origin = _frame_value(header, frame, "ImagePositionPatient", "PlanePositionSequence")
+        axes = _frame_value(header, frame, "ImageOrientationPatient", "PlaneOrientationSequence")
+        spacing = _frame_value(header, frame, "PixelSpacing", "PixelMeasuresSequence")
+        axes = None if axes is None else axes.reshape(2, 3)
+        if frames > 1 and "PerFrameFunctionalGroupsSequence" not in header:
+            step = header.get("SpacingBetweenSlices")
+            is_placed = step and origin is not None and axes is not None
+            origin = origin + frame * float(step) * np.cross(*axes) if is_placed else None  # type: ignore[misc]
+        yield Slice(path, header, frame, origin, axes, None if spacing is None else spacing[::-1])
+
+
+def _frame_value(header: Dataset, frame: int, keyword: str, group: str) -> Array | None:
+    """A list of numbers from the frame's own groups, the shared groups or the top level."""
+    holders: list[Any] = [
+        *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
+        *header.get("SharedFunctionalGroupsSequence", []),
+    ]
+    for holder in [item for holder in holders for item in holder.get(group, [])] + [header]:
+        if values := holder.get(keyword):
+            return np.asarray_chkfinite([float(value) for value in values])
+    return None
+
+
+def _check_alike(slices: list[Slice], source: Path) -> None:
+    def traits(piece: Slice) -> dict[str, Any]:
+        return {
+            "size": (piece.header.Rows, piece.header.Columns),
+            "orientation": piece.orientation,
+            "pixel spacing": piece.pixel_spacing_mm,
+            "having a position": piece.origin_mm is None,
+        }
+
+    first = traits(slices[0])
+    for piece in slices[1:]:
+        for name, value in traits(piece).items():
+            if value is None or first[name] is None:
+                is_alike = value is first[name]
+            else:
+                is_alike = np.allclose(value, first[name], atol=1e-3)
+            if not is_alike:
+                raise InputError(
+                    f"{source} mixes images that make no single stack: {piece.path.name} and "
+                    f"{slices[0].path.name} differ in {name}. Keep one set of parallel slices."
+                )
+
+
+def _placed(
+    slices: list[Slice], axes: Array, source: Path, spacing_mm: Spacing | None
+) -> tuple[list[Slice], Array, list[str]]:
+    """The slices in order, their origins, and what the user should know about those."""
+    if not np.allclose(axes @ axes.T, np.eye(2), atol=0.01):
+        raise InputError(f"{source} has an impossible image orientation. Export it again.")
+    normal = np.cross(*axes)
+    if slices[0].origin_mm is None:
+        if spacing_mm is None:
+            raise InputError(f"{source} does not say where its slices lie. {SPACING_REMEDY}")
+        slices = sorted(slices, key=lambda piece: int(piece.header.get("InstanceNumber") or 0))
+        return slices, np.arange(len(slices))[:, None] * spacing_mm[2] * normal, []
+    slices = sorted(slices, key=lambda piece: float(piece.origin_mm @ normal))
+    origins = np.array([piece.origin_mm for piece in slices])
+    gaps = np.diff(origins @ normal)
+    if gaps.min() < _SAME_PLACE_MM:
+        one, other = (piece.path.name for piece in slices[gaps.argmin() :][:2])
+        raise InputError(
+            f"{source} has two images at one position ({one} and {other}), so it mixes scans. "
+            "Keep one image for each slice."
+        )
+    if spacing_mm and not np.isclose(spacing_mm[2], np.median(gaps), rtol=0.01):
+        raise InputError(
+            f"{source} places its slices {np.median(gaps):.4g} mm apart, but --spacing says "
+            f"{spacing_mm[2]:g}. Leave --spacing out, or make its third number agree."
+        )
+    return slices, origins, []
+
+
+def _decode(slices: list[Slice]) -> Array:
+    places = {(piece.path, piece.frame): index for index, piece in enumerate(slices)}
+    planes: dict[int, Array] = {}
+    for path, header in {piece.path: piece.header for piece in slices}.items():
+        with reading_dicom(path):
+            whole = pydicom.dcmread(path, force=True)
+            whole.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
+            frames = range(int(header.get("NumberOfFrames") or 1))
+            for frame, pixels in zip(frames, iter_pixels(whole), strict=False):
+                planes[places[path, frame]] = _grey(pixels, whole)
+            planes[places[path, frames[-1]]]
+    return to_eight_bits(np.stack([planes[index] for index in range(len(slices))]))
+
+
+def _grey(pixels: Array, header: Dataset) -> Array:
+    if header.PhotometricInterpretation == "PALETTE COLOR":
+        pixels = apply_color_lut(pixels, header)
+    if pixels.ndim == 3:
+        return to_grey((pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8))
+    if header.PhotometricInterpretation == "MONOCHROME1":
+        return 2**header.BitsStored - 1 - pixels
+    return pixels

@@ -1,0 +1,64 @@
+"""What every volume reader checks, and the one way from stored values to 8-bit grey."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.core.errors import InputError
+
+MAX_VOXELS = 2**28
+MAX_SIDE = 4096
+SPACING_RANGE_MM = (0.005, 20.0)
+SPACING_REMEDY = "Pass it in mm as --spacing X,Y,Z, with Z the distance between slices."
+
+Spacing = tuple[float, float, float]
+"""The distance between columns, rows and slices, in millimetres."""
+
+
+def check_shape(shape: Sequence[int], source: Path) -> None:
+    """Refuse a (slices, rows, columns) shape that is no volume, or is past the limits."""
+    size = " x ".join(map(str, reversed(shape)))
+    if len(shape) != 3 or min(shape) < 2:
+        raise InputError(
+            f"{source} is {size}, which is not a 3D volume. Give a stack of at least two slices, "
+            "or use `needletrace track` for a 2D image."
+        )
+    if max(shape) > MAX_SIDE or math.prod(shape) > MAX_VOXELS:
+        raise InputError(
+            f"{source} is {size}, but the limits are {MAX_SIDE} a side and "
+            f"{MAX_VOXELS // 10**6} million voxels. Crop it to the implant."
+        )
+
+
+def checked_spacing(spacing_mm: Sequence[float], what: str) -> Spacing:
+    """Three voxel sizes that an ultrasound volume could have."""
+    low, high = SPACING_RANGE_MM
+    sizes = np.ravel(spacing_mm)
+    if len(sizes) != 3 or not all(low <= size <= high for size in sizes):
+        raise InputError(
+            f"{what} is {','.join(f'{size:g}' for size in sizes)}, but must be three numbers "
+            f"from {low:g} to {high:g} mm. {SPACING_REMEDY}"
+        )
+    return float(sizes[0]), float(sizes[1]), float(sizes[2])
+
+
+def to_eight_bits(values: Array) -> Array:
+    """(slice, row, column) values as uint8. Those that already fit are kept as they are.
+
+    Others are stretched over 0 to 255, all slices alike. A few stray voxels do not set the range.
+    """
+    if values.dtype == np.uint8:
+        return values
+    if values.dtype.kind in "iub" and values.min() >= 0 and values.max() <= 255:
+        return values.astype(np.uint8)
+    sample = values.ravel()[:: max(1, values.size // 2_000_000) | 1]
+    sample = sample[np.isfinite(sample)]
+    low, high = np.quantile(sample, [1e-5, 1 - 1e-5]) if sample.size else (0.0, 0.0)
+    gain = 255 / (high - low) if high > low else 0.0
+    grey = np.empty(values.shape, np.uint8)
+    for index, plane in enumerate(values):  # A slice at a time, to keep floats out of memory.
+        grey[index] = np.nan_to_num((plane.clip(low, high) - low) * gain + 0.5)
+    return grey
