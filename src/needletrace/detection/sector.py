@@ -1,8 +1,8 @@
 """Finds the imaged sector in a picture that may hold a scanner's whole screen.
 
-A screen is drawn in a few flat greys. Whatever differs from them over a thick area is tissue.
-The thinner marks that remain are echoes if they are smeared sideways, as the beam smears them,
-and graphics otherwise. The sector is the convex outline of the tissue and the echoes.
+A screen is drawn in flat greys. Whatever differs from them over a thick area is tissue. The
+thinner marks that remain are sorted by their strokes into echoes, text and ruled lines. The
+sector is the convex outline of the tissue and the echoes.
 """
 
 from dataclasses import dataclass
@@ -14,12 +14,16 @@ from needletrace.core.arrays import Array
 
 Box = tuple[int, int, int, int]
 
-# The image is judged in square cells of 3 x 3 samples, so every size below is relative to it.
+# An image is judged in cells of 3 x 3 samples, so every size below is relative to the image.
+# Maps of cells are 8-bit, 0 or 255, which is what OpenCV is fastest at.
 _CELL = 3
 _CELLS_ACROSS = 214
-_LEVEL_TOLERANCE = 3
-_FAINTEST_MARK = 24
-_LEAST_TISSUE_SHARE = 0.04
+_LEAST_TISSUE_SHARE = 0.05
+
+# Grey levels above the screen's black.
+_NOISE = 3
+_VISIBLE = 20
+_BRIGHT = 64
 
 
 @dataclass(frozen=True)
@@ -32,112 +36,162 @@ class Sector:
     """Boolean, of the image's size, and false outside the box and on text in the margins."""
 
 
+@dataclass(frozen=True)
+class _Marks:
+    echoes: Array
+    text: Array
+    ruled: Array
+
+
 def find_sector(image: Array) -> Sector:
     """The imaged sector of one 8-bit grey image.
 
     A part of the sector that is perfectly black looks like the screen round it, so the answer
     can grow as echoes appear. For a recording, take the union over several frames.
     """
-    rows, columns = image.shape
-    samples = _resampled(image)
-    ink, panels = _ink_and_panels(samples)
-    patches = _thick_patches(ink)
-    tissue = _tissue(patches, samples)
-    echoes, text, graphics = _sort_marks(ink, tissue)
-
-    screen = text | graphics | panels | (patches & ~tissue)
+    ink = _ink(image)
+    peaks = _cells_of(_grown(ink, _CELL))
+    panels = _panels(ink)
+    tissue = _tissue(ink, peaks, panels)
+    marks = _sort_marks(ink, peaks, tissue, panels)
     if tissue.any():
-        inside = _convex_outline(tissue | echoes)
-        box = _widened(cv2.boundingRect(inside), tissue, screen)
+        inside = _convex_outline(tissue | marks.echoes)
+        screen = (marks.text | marks.ruled | panels) & ~inside
+        box = _widened(cv2.boundingRect(inside), peaks, screen)
         inside = _grown(inside, 3)
-    else:
+    else:  # A water tank, say: an echo may appear anywhere.
         inside, box = ~panels, (0, 0, tissue.shape[1], tissue.shape[0])
-        text = text | graphics
-    inside = inside & ~(_grown(text, 5) & ~tissue)
+    return _in_pixels(box, inside & ~(_grown(marks.text, 5) & ~tissue), image.shape)
 
-    scale = np.array([columns / inside.shape[1], rows / inside.shape[0]] * 2)
-    left, top, right, bottom = (int(edge) for edge in np.rint(box * scale))
-    right, bottom = max(right, left + 1), max(bottom, top + 1)
-    mask = np.zeros(image.shape, bool)
-    enlarged = cv2.resize(inside, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
-    mask[top:bottom, left:right] = enlarged[top:bottom, left:right]
+
+def _ink(image: Array) -> Array:
+    """The image at the working size, less the level of the screen's black."""
+    scale = _CELLS_ACROSS / max(image.shape)
+    rows, columns = (_CELL * max(round(side * scale), 1) for side in image.shape)
+    samples = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
+    means = _means(samples)
+    darkest = int(cv2.blur(means, (3, 3)).min())
+    flat = _spread(means, (5, 5)) <= 2
+    counts = np.bincount(means[flat], minlength=256)[darkest : darkest + 12]
+    is_black = darkest < 60 and counts.sum() > 0.005 * means.size
+    return cv2.subtract(samples, (darkest + int(counts.argmax()) if is_black else 0,))
+
+
+def _panels(ink: Array) -> Array:
+    """Flat grey or white areas, with whatever is written on them."""
+    means = _means(ink)
+    # Under thin light writing the panel is the darkest thing near, and under dark the lightest.
+    floor, ceiling = _cells_of(cv2.erode(ink, _square(5))), _cells_of(_grown(ink, 5))
+    flat = np.zeros(means.shape, bool)
+    for level in (means, floor, ceiling):
+        even = (_spread(level, (3, 11)) <= 1) | (_spread(level, (11, 3)) <= 1)
+        flat |= even & (floor > _VISIBLE)
+    # Echoes that saturate are flat too, so the top level has to cover far more to be a panel.
+    top = flat & (ceiling >= int(ink.max()) - 2)
+    if np.count_nonzero(top & (floor == ceiling)) < 0.1 * top.size:
+        flat &= ~top
+    seeds = cv2.morphologyEx(_map(flat), cv2.MORPH_CLOSE, _square(11))
+    seeds = _touching(_grown(seeds, 3), _rim(seeds.shape), least_cells=150)
+    return seeds & _map(means > _NOISE)
+
+
+def _tissue(ink: Array, peaks: Array, panels: Array) -> Array:
+    """The large areas without the gaps that lie between letters and round lines."""
+    filled = _means(cv2.compare(ink, (_NOISE,), cv2.CMP_GT)) & ~panels
+    density = cv2.blur(filled, (7, 7), borderType=cv2.BORDER_REPLICATE)
+    cores = cv2.morphologyEx(_map(density > 235), cv2.MORPH_OPEN, _square(3))
+    # Dim speckle has gaps, but text is never so dim.
+    dim = _map((density > 60) & (_grown(peaks, 5) < _BRIGHT) & (_grown(panels, 5) == 0))
+    patches = _grown(cores, 7) & _map(filled > 127) | dim
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(patches, connectivity=4)
+    areas = stats[:, cv2.CC_STAT_AREA]
+    areas[0] = 0
+    # Grey bars, thumbnails and smeared blocks of text are far smaller than the sector.
+    keep = (areas >= 0.25 * areas.max()) & (areas.max() >= _LEAST_TISSUE_SHARE * patches.size)
+    return _map(keep).take(labels)
+
+
+def _sort_marks(ink: Array, peaks: Array, tissue: Array, panels: Array) -> _Marks:
+    """Sorts what shows outside the tissue. Marks that could be anything are left out."""
+    marks = _map(peaks > _VISIBLE) & ~_grown(tissue | panels, 3)
+    marks = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((1, 3), np.uint8))
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(marks)
+    where = np.flatnonzero(marks > 0)
+    owners = labels.ravel()[where]
+
+    def mean(values: Array) -> Array:
+        return np.bincount(owners, values.ravel()[where], count) / stats[:, cv2.CC_STAT_AREA]
+
+    across, down = _means(_spread(ink, (1, 3))), _means(_spread(ink, (3, 1)))
+    width, height, area = stats[:, 2:].T
+    sideways, upright, brightness = mean(across), mean(down), mean(peaks) + 1e-6
+    edges_per_row = 1.5 * sideways / brightness * area / height
+    # The beam smears echoes sideways, whereas letters are mostly upright strokes.
+    text = (sideways > 0.65 * upright) & (edges_per_row > 3.5) & (brightness > 0.7 * _BRIGHT)
+    is_aligned = (cv2.min(across, down) <= 1 + cv2.max(across, down) // 16) & (peaks > _BRIGHT)
+    is_crisp = np.maximum(sideways, upright) > 0.35 * brightness
+    ruled = ~text & is_crisp & (mean(is_aligned) > 0.45) & (np.maximum(width, height) > 12)
+    streak = (np.hypot(width, height) > 16) & (area < 0.35 * width * height) & (3 * width > height)
+    smeared = (sideways < 0.5 * upright) & (width >= 5)
+    echoes = (streak | smeared) & ~text & ~ruled & (mean(_grown(panels, 7)) == 0)
+    kinds = np.select([echoes, text, ruled], [1, 2, 3]).astype(np.uint8)
+    kinds[0] = 0
+    kind = kinds.take(labels)
+    return _Marks(_map(kind == 1), _map(kind == 2), _map(kind == 3))
+
+
+def _widened(bounds: cv2.typing.Rect, peaks: Array, screen: Array) -> Box:
+    """The bounds, moved out over the dark where the sector may go on unseen."""
+    left, top, width, height = bounds
+    right, bottom = left + width, top + height
+    rows, columns = slice(top, bottom), slice(left, right)
+    within, framed = peaks[rows, columns], bool(screen.any())
+    return (
+        left - _room(within.T, screen[rows, :left].T[::-1], framed),
+        top - _room(within, screen[:top, columns][::-1], framed),
+        right + _room(within.T[::-1], screen[rows, right:].T, framed),
+        bottom + _room(within[::-1], screen[bottom:, columns], framed),
+    )
+
+
+def _room(peaks_inwards: Array, screen_outwards: Array, framed: bool) -> int:
+    """How many lines of cells one side of the box may move out."""
+    edge = peaks_inwards[:3].max(axis=0)
+    if len(screen_outwards) <= 2:
+        return len(screen_outwards)
+    if np.mean(edge > _VISIBLE) > 0.6:
+        return 0
+    blocked = np.flatnonzero(screen_outwards.any(axis=1))
+    room = int(blocked[0]) if len(blocked) else len(screen_outwards)
+    # On a screen, a side that ends brightly is the sector's own edge. A dim one has faded out.
+    return min(room, 2) if framed and edge.max() > _VISIBLE * 2 else room
+
+
+def _in_pixels(box: Box, inside: Array, shape: tuple[int, ...]) -> Sector:
+    rows, columns = shape
+    scale = np.array([columns / inside.shape[1], rows / inside.shape[0]])
+    left, top = (int(edge) for edge in np.floor(box[:2] * scale + 1e-6))
+    right, bottom = (int(edge) for edge in np.ceil(box[2:] * scale - 1e-6))
+    enlarged = cv2.resize(inside & 1, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+    mask = np.zeros(shape, bool)
+    mask[top:bottom, left:right] = enlarged[top:bottom, left:right].view(bool)
     return Sector((left, top, right, bottom), mask)
 
 
-def _resampled(image: Array) -> Array:
-    scale = _CELLS_ACROSS / max(image.shape)
-    rows, columns = (_CELL * max(round(side * scale), 1) for side in image.shape)
-    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
+def _touching(cells: Array, place: Array, *, least_cells: int) -> Array:
+    """The connected parts of a map that are large enough and reach a place."""
+    if not cells.any():
+        return cells
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(cells)
+    keep = (np.bincount(labels[place], minlength=count) > 0) & (stats[:, 4] >= least_cells)
+    keep[0] = False
+    return _map(keep).take(labels)
 
 
-def _ink_and_panels(samples: Array) -> tuple[Array, Array]:
-    """How far each sample lies from the screen's flat greys, and the cells of lighter panels."""
-    means = _cell_means(samples)
-    flat = cv2.morphologyEx(means, cv2.MORPH_GRADIENT, _square(5)) <= 1
-    counts = np.convolve(np.bincount(means[flat], minlength=256), [1, 2, 1], "same")
-    darkest = int(cv2.blur(means, (3, 3)).min())
-    black = darkest + int(counts[darkest : darkest + 12].argmax()) if darkest < 48 else 0
-    ink = cv2.subtract(samples, (black,))
-    panels = np.zeros_like(means)
-    counts[: black + 2 * _LEVEL_TOLERANCE] = 0
-    for _ in range(3):
-        level = int(counts.argmax())
-        # Echoes that saturate are flat too, so white has to cover far more to be a panel.
-        if counts[level] < 2 * means.size * (0.1 if level > 245 else 0.008):
-            break
-        counts[max(level - _LEVEL_TOLERANCE, 0) : level + _LEVEL_TOLERANCE + 1] = 0
-        panel = _grown(_cells(flat & (cv2.absdiff(means, (level,)) <= 1)), 5)
-        # Closing reaches under the text on a panel.
-        panel = cv2.morphologyEx(panel, cv2.MORPH_CLOSE, _square(15))
-        under = cv2.resize(panel, samples.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        cv2.copyTo(cv2.min(ink, cv2.absdiff(samples, (level,))), under, ink)
-        if level > 40:
-            panels |= panel
-    return ink, panels
-
-
-def _thick_patches(ink: Array) -> Array:
-    """The cells of areas without the gaps that lie between letters and round lines."""
-    filled = _cell_means(cv2.compare(ink, (_LEVEL_TOLERANCE,), cv2.CMP_GT))
-    cores = _cells(cv2.blur(filled, (7, 7), borderType=cv2.BORDER_REPLICATE) > 235)
-    cores = cv2.morphologyEx(cores, cv2.MORPH_OPEN, _square(3))
-    return _grown(cores, 7) & _cells(filled > 127)
-
-
-def _tissue(patches: Array, samples: Array) -> Array:
-    """The patches but grey bars, thumbnails and blocks of text. None if all are too small."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(patches, connectivity=4)
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    keep = np.zeros(count, np.uint8)
-    if areas.sum() >= _LEAST_TISSUE_SHARE * patches.size:
-        keep[1:] = 255 * (areas >= 0.25 * areas.max())
-    return keep.take(labels)
-
-
-def _sort_marks(ink: Array, tissue: Array) -> tuple[Array, Array, Array]:
-    """The cells of echoes, of text and of other graphics, among the marks outside the tissue."""
-    marks = _cells(_cell_peaks(ink) > _FAINTEST_MARK) & ~_grown(tissue, 3)
-    marks = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((1, 3), np.uint8))
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(marks)
-    where = np.flatnonzero(marks)
-    owner = labels.ravel()[where]
-
-    def total(values: Array) -> Array:
-        return np.bincount(owner, values.ravel()[where], count) + 1e-6
-
-    across, down = (
-        total(_cell_means(cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, np.ones(shape, np.uint8))))
-        for shape in ((1, 3), (3, 1))
-    )
-    width, height = stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]
-    fill = stats[:, cv2.CC_STAT_AREA] / np.maximum(width * height, 1)
-    is_streak = (np.hypot(width, height) > 16) & (fill < 0.35) & (width > 0.35 * height)
-    is_echo = (is_streak | (across < 0.5 * down)) & (width >= 5)
-    is_text = ~is_echo & (across > 0.6 * down) & (width >= 5) & (height >= 2)
-    kinds = np.select([is_echo, is_text], [1, 2], 3).astype(np.uint8)
-    kinds[0] = 0
-    kind = kinds.take(labels)
-    return _cells(kind == 1), _cells(kind == 2), _cells(kind == 3)
+def _rim(shape: tuple[int, ...]) -> Array:
+    rim = np.ones(shape, bool)
+    rim[12:-12, 12:-12] = False
+    return rim
 
 
 def _convex_outline(cells: Array) -> Array:
@@ -145,43 +199,24 @@ def _convex_outline(cells: Array) -> Array:
     return cv2.fillConvexPoly(np.zeros_like(cells), cv2.convexHull(np.vstack(contours)), (255,))
 
 
-def _widened(bounds: cv2.typing.Rect, tissue: Array, screen: Array) -> Box:
-    """The bounds, moved out over empty black as far as the screen, where no edge shows."""
-    left, top, width, height = bounds
-    right, bottom = left + width, top + height
-    rows, columns = slice(top, bottom), slice(left, right)
-    return (
-        left - _room(tissue[rows, left:].T, screen[rows, :left].T[::-1]),
-        top - _room(tissue[top:, columns], screen[:top, columns][::-1]),
-        right + _room(tissue[rows, :right].T[::-1], screen[rows, right:].T),
-        bottom + _room(tissue[:bottom, columns][::-1], screen[bottom:, columns]),
-    )
+def _spread(levels: Array, window: tuple[int, int]) -> Array:
+    return cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, np.ones(window, np.uint8))
 
 
-def _room(tissue_inwards: Array, screen_outwards: Array) -> int:
-    """How many lines of cells one side of the box may move out."""
-    if len(screen_outwards) <= 2:
-        return len(screen_outwards)
-    if tissue_inwards[:2].any(axis=0).mean() > 0.6:
-        return 0
-    blocked = np.flatnonzero(screen_outwards[2:].any(axis=1))
-    return int(blocked[0]) if len(blocked) else len(screen_outwards)
+def _means(samples: Array) -> Array:
+    return _cells_of(cv2.blur(samples, (_CELL, _CELL)))
 
 
-def _cell_means(samples: Array) -> Array:
-    return cv2.blur(samples, (_CELL, _CELL))[1::_CELL, 1::_CELL].copy()
+def _cells_of(samples: Array) -> Array:
+    return samples[1::_CELL, 1::_CELL].copy()
 
 
-def _cell_peaks(samples: Array) -> Array:
-    return _grown(samples, _CELL)[1::_CELL, 1::_CELL]
-
-
-def _cells(chosen: Array) -> Array:
+def _map(chosen: Array) -> Array:
     return chosen.view(np.uint8) * np.uint8(255)
 
 
-def _grown(cells: Array, size: int) -> Array:
-    return cv2.dilate(cells, _square(size))
+def _grown(levels: Array, size: int) -> Array:
+    return cv2.dilate(levels, _square(size))
 
 
 def _square(size: int) -> Array:
