@@ -38,9 +38,11 @@ class Sector:
 
 @dataclass(frozen=True)
 class _Marks:
-    echoes: Array
     text: Array
     ruled: Array
+    echoes: Array
+    unsure: Array
+    """Kept in the box, so that no needle is lost, but out of the mask, so that no name shows."""
 
 
 def find_sector(image: Array) -> Sector:
@@ -57,10 +59,12 @@ def find_sector(image: Array) -> Sector:
     if tissue.any():
         inside = _convex_outline(tissue | marks.echoes)
         screen = (marks.text | marks.ruled | panels) & ~inside
-        box = _widened(cv2.boundingRect(inside), peaks, screen)
-        inside = _grown(inside, 3)
+        box = _widened(cv2.boundingRect(inside | marks.unsure), peaks, screen)
+        inside = _grown(inside, 3) & ~(panels & ~_convex_outline(tissue))
     else:  # A water tank, say: an echo may appear anywhere.
-        inside, box = ~panels, (0, 0, tissue.shape[1], tissue.shape[0])
+        inside = cv2.morphologyEx(~panels, cv2.MORPH_OPEN, _square(15))
+        left, top, width, height = cv2.boundingRect(inside if inside.any() else ~inside)
+        box = left, top, left + width, top + height
     return _in_pixels(box, inside & ~(_grown(marks.text, 5) & ~tissue), image.shape)
 
 
@@ -78,21 +82,31 @@ def _ink(image: Array) -> Array:
 
 
 def _panels(ink: Array) -> Array:
-    """Flat grey or white areas, with whatever is written on them."""
+    """Flat grey or white areas near the image's edge, with whatever is written on them."""
     means = _means(ink)
-    # Under thin light writing the panel is the darkest thing near, and under dark the lightest.
-    floor, ceiling = _cells_of(cv2.erode(ink, _square(5))), _cells_of(_grown(ink, 5))
-    flat = np.zeros(means.shape, bool)
-    for level in (means, floor, ceiling):
-        even = (_spread(level, (3, 11)) <= 1) | (_spread(level, (11, 3)) <= 1)
-        flat |= even & (floor > _VISIBLE)
+    even = (_spread(means, (3, 11)) <= 1) | (_spread(means, (11, 3)) <= 1)
+    flat = (even | (_spread(means, (7, 7)) <= 3)) & (means > _VISIBLE)
     # Echoes that saturate are flat too, so the top level has to cover far more to be a panel.
-    top = flat & (ceiling >= int(ink.max()) - 2)
-    if np.count_nonzero(top & (floor == ceiling)) < 0.1 * top.size:
+    top = flat & (means >= int(ink.max()) - 2)
+    if np.count_nonzero(top) < 0.1 * top.size:
         flat &= ~top
-    seeds = cv2.morphologyEx(_map(flat), cv2.MORPH_CLOSE, _square(11))
-    seeds = _touching(_grown(seeds, 3), _rim(seeds.shape), least_cells=150)
-    return seeds & _map(means > _NOISE)
+    # Dark tissue can be flat as well. A dark panel is known by running round the image.
+    rim = means[_rim(means.shape, 2)]
+    level = int(np.bincount(rim).argmax())
+    at_level = np.abs(np.arange(256) - level) <= 2
+    if level > _NOISE and at_level[rim].mean() > 0.4:
+        flat |= cv2.erode(cv2.LUT(means, _map(at_level)), _square(3)) > 0
+    seeds = _touching(_grown(_map(flat), 3), _rim(flat.shape, 12), least_cells=150)
+    if not seeds.any():
+        return seeds
+    # Round writing, the panel is still the darkest thing near, or the lightest.
+    levels = means & seeds & _map(flat)
+    lightest, darkest = _grown(levels, 15), ~_grown(~means & seeds & _map(flat), 15)
+    floor, ceiling = cv2.erode(means, _square(3)), _grown(means, 3)
+    written = (cv2.absdiff(floor, lightest) <= 6) | (cv2.absdiff(floor, darkest) <= 6)
+    written |= (lightest > 160) & (cv2.absdiff(ceiling, lightest) <= 6)
+    panels = seeds | _map(written & (lightest > 0) & (floor > _NOISE) | written & (lightest > 160))
+    return cv2.morphologyEx(panels, cv2.MORPH_CLOSE, _square(9)) & _map(means > _NOISE)
 
 
 def _tissue(ink: Array, peaks: Array, panels: Array) -> Array:
@@ -101,8 +115,11 @@ def _tissue(ink: Array, peaks: Array, panels: Array) -> Array:
     density = cv2.blur(filled, (7, 7), borderType=cv2.BORDER_REPLICATE)
     cores = cv2.morphologyEx(_map(density > 235), cv2.MORPH_OPEN, _square(3))
     # Dim speckle has gaps, but text is never so dim.
-    dim = _map((density > 60) & (_grown(peaks, 5) < _BRIGHT) & (_grown(panels, 5) == 0))
+    dim = _map((density > 60) & (_grown(peaks, 7) < _BRIGHT) & (_grown(panels, 5) == 0))
     patches = _grown(cores, 7) & _map(filled > 127) | dim
+    # A grey bar or a strip of panel that touches the sector must not pass for a part of it.
+    whole = cv2.morphologyEx(patches, cv2.MORPH_CLOSE, _square(3))
+    patches &= _grown(cv2.morphologyEx(whole, cv2.MORPH_OPEN, _square(15), borderValue=(0,)), 7)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(patches, connectivity=4)
     areas = stats[:, cv2.CC_STAT_AREA]
     areas[0] = 0
@@ -112,7 +129,7 @@ def _tissue(ink: Array, peaks: Array, panels: Array) -> Array:
 
 
 def _sort_marks(ink: Array, peaks: Array, tissue: Array, panels: Array) -> _Marks:
-    """Sorts what shows outside the tissue. Marks that could be anything are left out."""
+    """Sorts what shows outside the tissue. Specks are left out."""
     marks = _map(peaks > _VISIBLE) & ~_grown(tissue | panels, 3)
     marks = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((1, 3), np.uint8))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(marks)
@@ -128,16 +145,20 @@ def _sort_marks(ink: Array, peaks: Array, tissue: Array, panels: Array) -> _Mark
     edges_per_row = 1.5 * sideways / brightness * area / height
     # The beam smears echoes sideways, whereas letters are mostly upright strokes.
     text = (sideways > 0.65 * upright) & (edges_per_row > 3.5) & (brightness > 0.7 * _BRIGHT)
+    text &= (sideways > 0.3 * brightness) | (area > 0.6 * width * height) | (height <= 7)
     is_aligned = (cv2.min(across, down) <= 1 + cv2.max(across, down) // 16) & (peaks > _BRIGHT)
     is_crisp = np.maximum(sideways, upright) > 0.35 * brightness
     ruled = ~text & is_crisp & (mean(is_aligned) > 0.45) & (np.maximum(width, height) > 12)
     streak = (np.hypot(width, height) > 16) & (area < 0.35 * width * height) & (3 * width > height)
     smeared = (sideways < 0.5 * upright) & (width >= 5)
-    echoes = (streak | smeared) & ~text & ~ruled & (mean(_grown(panels, 7)) == 0)
-    kinds = np.select([echoes, text, ruled], [1, 2, 3]).astype(np.uint8)
+    edge = marks > cv2.erode(marks, _square(3))
+    on_panel = mean(edge & (_grown(panels, 5) > 0)) > 0.55 * mean(edge)
+    echoes = (streak | smeared) & ~on_panel
+    unsure = (width >= 12) & (area < 0.75 * width * height) & ~on_panel
+    kinds = np.select([text, ruled, echoes, unsure], [1, 2, 3, 4]).astype(np.uint8)
     kinds[0] = 0
     kind = kinds.take(labels)
-    return _Marks(_map(kind == 1), _map(kind == 2), _map(kind == 3))
+    return _Marks(*(_map(kind == number) for number in (1, 2, 3, 4)))
 
 
 def _widened(bounds: cv2.typing.Rect, peaks: Array, screen: Array) -> Box:
@@ -188,9 +209,9 @@ def _touching(cells: Array, place: Array, *, least_cells: int) -> Array:
     return _map(keep).take(labels)
 
 
-def _rim(shape: tuple[int, ...]) -> Array:
+def _rim(shape: tuple[int, ...], width: int) -> Array:
     rim = np.ones(shape, bool)
-    rim[12:-12, 12:-12] = False
+    rim[width:-width, width:-width] = False
     return rim
 
 
