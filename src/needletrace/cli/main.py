@@ -1,0 +1,65 @@
+"""The `needletrace` command: lists the subcommands and turns failures into one plain message."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from needletrace.cli.messages import plain_message
+from needletrace.core.errors import InputError
+from needletrace.core.version import __version__
+
+EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
+
+# Each is the function or App of the same name in the module of the same name, loaded when called.
+COMMANDS = {
+    "demo": "Simulate a clip and a volume, and find their needles.",
+    "track": "Follow a needle's tip through a 2D recording.",
+    "locate": "Find every needle in a 3D brachytherapy volume.",
+    "live": "Track a scanner's, a camera's or a replayed stream as it comes.",
+    "review": "Check and correct a result in the browser.",
+    "evaluate": "Score a result against labels.",
+    "simulate": "Make a labelled clip or volume.",
+    "train": "Rebuild the detector, or adapt it to your scanner.",
+    "batch": "Track or locate in many inputs, on all cores.",
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="needletrace",
+        help="Finds needles in ultrasound. Research software, not a medical device.",
+        version=__version__,
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
+        result_action="return_int_as_exit_code_else_zero",
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"needletrace.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit code."""
+    try:
+        return build_app()(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        return _complain(f"{error} Add --help to see the options.", EXIT_BAD_INPUT)
+    except (InputError, OSError) as error:
+        return _complain(plain_message(error), EXIT_BAD_INPUT)
+    except KeyboardInterrupt:
+        return _complain("Interrupted.", EXIT_INTERRUPTED)
+
+
+def main() -> None:
+    # A polite kill unwinds like Ctrl-C, so that unfinished files are cleared away.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))
+
+
+def _complain(message: str, exit_code: int) -> int:
+    print(f"needletrace: {message}", file=sys.stderr)
+    return exit_code

@@ -1,0 +1,166 @@
+"""Single- and multi-frame DICOM images, decoded one frame at a time."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
+
+from needletrace.core.arrays import Array
+from needletrace.core.clip import Clip, Frame
+from needletrace.core.errors import InputError
+from needletrace.core.images import check_size, to_grey
+from needletrace.formats.dicom_calibration import frame_times_s, tissue_regions
+from needletrace.formats.regions import SplitClip
+
+_ITEM_HEADER_BYTES = 8
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
+
+
+def holds_images(path: Path) -> bool:
+    """False for a plan, a dose, a report or a DICOMDIR. True for an image, even a cut-off one."""
+    with _reading(path), path.open("rb") as stream:
+        return _is_image_class(_read_header(stream))
+
+
+def open_dicom_clip(path: Path) -> Clip:
+    notes: list[str] = []
+    with _reading(path), path.open("rb") as stream:
+        header = _read_header(stream)
+        if not _is_image_class(header):
+            raise InputError(
+                f"{path} is a DICOM file without images ({_sop_class(header).name}). "
+                "Give an ultrasound image or cine loop."
+            )
+        check_size(header.Columns, header.Rows, path)
+        _check_decodable(header, path)
+        count = int(header.get("NumberOfFrames") or 1)
+        _check_whole(header, count, stream, path)
+        regions = tissue_regions(header, notes)
+        times_s = frame_times_s(header, count)
+
+    def read_frames() -> Iterator[Frame]:
+        pictures = decoded_frames(path)
+        for index in range(count):
+            with _reading(path):
+                pixels = to_grey(next(pictures), path)
+            yield Frame(pixels, times_s[index] if times_s else None)
+
+    if len(regions) == 1:
+        return Clip(read_frames, regions[0].spacing_mm, count, tuple(notes))
+    agree = len({region.spacing_mm for region in regions}) == 1
+    spacing_mm = regions[0].spacing_mm if agree else None
+    return SplitClip(read_frames, spacing_mm, count, tuple(notes), tuple(regions))
+
+
+def decoded_frames(path: Path) -> Iterator[Array]:
+    """Each frame as grey or RGB, brightest where the echo is strongest."""
+    with path.open("rb") as stream:
+        header = _read_header(stream)
+        syntax = header.file_meta.TransferSyntaxUID
+        options = as_pixel_options(header, raw=True)
+        if syntax.is_deflated:
+            source: Dataset | BinaryIO = pydicom.dcmread(path)
+        else:
+            source = stream
+            options |= {"pixel_keyword": "PixelData", "pixel_vr": _enter_pixels(stream, syntax)}
+        palette = _palette(header) if header.PhotometricInterpretation == "PALETTE COLOR" else None
+        for pixels, properties in get_decoder(syntax).iter_array(source, **options):
+            colours = properties["photometric_interpretation"]
+            if palette is not None:
+                yield palette.take(pixels, axis=0)
+            elif colours in ("YBR_FULL", "YBR_FULL_422"):
+                yield pixels[..., 0]
+            else:
+                yield 255 - to_grey(pixels) if colours == "MONOCHROME1" else pixels
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """pydicom meets a broken file with almost any error, and its words may quote the header."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is a cut-off or damaged DICOM file. Copy or export it again.")
+
+
+def _read_header(stream: BinaryIO) -> Dataset:
+    """Leaves the stream at the start of the pixel data element."""
+    header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+    if "TransferSyntaxUID" not in header.file_meta:
+        is_implicit = header.original_encoding[0]
+        syntax = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+        header.file_meta.TransferSyntaxUID = syntax
+    return header
+
+
+def _sop_class(header: Dataset) -> uid.UID:
+    return uid.UID(header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID", ""))
+
+
+def _is_image_class(header: Dataset) -> bool:
+    name = _sop_class(header).name
+    return not name or "Image" in name or ("Rows" in header and "Dose" not in name)
+
+
+def _check_decodable(header: Dataset, path: Path) -> None:
+    syntax = header.file_meta.TransferSyntaxUID
+    try:
+        if get_decoder(syntax).is_available:
+            return
+    except NotImplementedError:
+        pass
+    raise InputError(
+        f"{path} is compressed as {syntax.name}, which cannot be read. "
+        "Export it uncompressed, as JPEG or as a video file."
+    )
+
+
+def _enter_pixels(stream: BinaryIO, syntax: uid.UID) -> str:
+    """Step over the pixel data element's tag and length, and give its value representation."""
+    start = stream.read(8 if syntax.is_implicit_VR else 12)
+    return "OW" if syntax.is_implicit_VR else start[4:6].decode()
+
+
+def _check_whole(header: Dataset, count: int, stream: BinaryIO, path: Path) -> None:
+    """Refuse now a file that cannot hold the frames it claims, rather than after tracking them."""
+    syntax = header.file_meta.TransferSyntaxUID
+    if syntax.is_deflated:
+        return
+    _enter_pixels(stream, syntax)
+    if not syntax.is_encapsulated:
+        samples = 2 if header.PhotometricInterpretation.endswith("422") else header.SamplesPerPixel
+        needed_bits = count * header.Rows * header.Columns * samples * header.BitsAllocated
+        is_whole = needed_bits <= 8 * (path.stat().st_size - stream.tell())
+    else:
+        items = 0
+        while (item := stream.read(_ITEM_HEADER_BYTES))[:4] == b"\xfe\xff\x00\xe0":
+            stream.seek(int.from_bytes(item[4:], "little"), 1)
+            items += 1
+        is_whole = item[:4] == _END_OF_FRAGMENTS and items > count
+    if count < 1 or not is_whole:
+        raise _damaged(path)
+
+
+def _palette(header: Dataset) -> Array:
+    """8-bit RGB for every stored value."""
+    if not header.file_meta.TransferSyntaxUID.is_little_endian:
+        # pydicom reads a plain table as little endian, whatever the file's order.
+        for colour in ("Red", "Green", "Blue"):
+            if table := header.get(keyword := f"{colour}PaletteColorLookupTableData"):
+                setattr(header, keyword, np.frombuffer(table, np.uint16).byteswap().tobytes())
+    values = np.arange(2**16 if header.BitsAllocated > 8 else 2**8, dtype=np.uint16)
+    colours = apply_color_lut(values, header)[:, :3]
+    return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)

@@ -1,0 +1,203 @@
+"""`track.csv` and `track.json`: written as frames come, and read back."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self, cast, get_args
+
+import numpy as np
+
+from needletrace.core.arrays import Array, Pair
+from needletrace.core.errors import InputError
+from needletrace.core.track import Estimate, Status
+from needletrace.core.version import __version__
+from needletrace.formats.json_file import objects, read_json
+from needletrace.formats.labels import read_point
+from needletrace.formats.regions import Box
+from needletrace.formats.table import Cell, Row, TableWriter, open_for_text, read_table
+
+FORMAT_VERSION = 1
+TRACK_CSV = "track.csv"
+TRACK_JSON = "track.json"
+MAX_TRACK_JSON_BYTES = 2**30
+
+COLUMNS = (
+    *("frame", "source", "time_s", "status"),
+    *("tip_x_px", "tip_y_px", "tip_x_mm", "tip_y_mm", "tip_r95_px", "angle_deg"),
+    *("length_px", "length_mm", "speed_mm_s", "curvature_per_mm", "confidence"),
+)
+_MEASURES = COLUMNS[8:-1]
+
+
+@dataclass(frozen=True)
+class TrackSettings:
+    """How a recording was tracked."""
+
+    entry_px: Pair | None = None
+    spacing_mm: Pair | None = None
+    """The spacing in force, whether the user or the file gave it."""
+    fps: float | None = None
+    stills: bool = False
+    causal: bool = False
+    view: str = "in-plane"
+    method: str = "default"
+    model: str | None = None
+    depths: str | None = None
+    """The path of the table of insertion depths."""
+    region_px: Box | None = None
+    """The tissue region that was followed, on a screen with several."""
+
+
+@dataclass(frozen=True)
+class TrackHeader:
+    """Everything in `track.json` but the frames."""
+
+    settings: TrackSettings = field(default_factory=TrackSettings)
+    input_path: str | None = None
+    """Absolute. None when the frames did not come from a file."""
+    input_fingerprint: str | None = None
+    model_version: str | None = None
+    product_version: str = __version__
+    warnings: tuple[str, ...] = ()
+
+
+def cells_of(estimate: Estimate) -> dict[str, Cell]:
+    """An estimate as the columns of `track.csv`."""
+    cells = (
+        *(estimate.frame, estimate.source, estimate.time_s, estimate.status),
+        *(estimate.tip_px or (None, None)),
+        *(estimate.tip_mm or (None, None)),
+        *(getattr(estimate, name) for name in _MEASURES),
+        estimate.confidence,
+    )
+    return {
+        name: round(float(cell), 6 if name in ("time_s", "curvature_per_mm") else 3)
+        if isinstance(cell, float | np.floating)
+        else cell
+        for name, cell in zip(COLUMNS, cells, strict=True)
+    }
+
+
+class TrackWriter:
+    """Writes both files as estimates come. After each `flush`, both are whole and valid."""
+
+    def __init__(self, folder: Path, header: TrackHeader) -> None:
+        self.warnings = list(header.warnings)
+        """May grow until the writer closes."""
+        with ExitStack() as files:
+            self._csv = files.enter_context(open_for_text(folder / TRACK_CSV))
+            self._json = files.enter_context((folder / TRACK_JSON).open("wb"))
+            self._table = TableWriter(self._csv, COLUMNS, decimals=6)
+            opening = {"format_version": FORMAT_VERSION, **asdict(header)}
+            del opening["warnings"]
+            self._json.write(f'{json.dumps(opening)[:-1]},\n"frames": ['.encode())
+            self._pending: list[tuple[dict[str, Cell], str]] = []
+            self._separator = "\n"
+            self.flush()
+            self._files = files.pop_all()
+
+    def add(self, estimate: Estimate) -> None:
+        shaft = estimate.shaft_px
+        points = None if shaft is None else np.round(shaft.astype(float), 2).tolist()
+        line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
+        self._pending.append((cells_of(estimate), self._separator + line))
+        self._separator = ",\n"
+        if len(self._pending) >= 25:
+            self.flush()
+
+    def flush(self) -> None:
+        """Hand what has been added to the operating system, so that it survives a kill."""
+        ending = f'\n],\n"warnings": {json.dumps(self.warnings)}}}\n'.encode()
+        self._json.write("".join(line for _, line in self._pending).encode() + ending)
+        self._json.truncate()
+        self._json.seek(-len(ending), os.SEEK_CUR)
+        for cells, _ in self._pending:
+            self._table.add(cells.values())
+        self._csv.flush()
+        self._pending.clear()
+
+    def close(self) -> None:
+        with self._files:
+            self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def write_track(folder: Path, header: TrackHeader, estimates: Iterable[Estimate]) -> None:
+    with TrackWriter(folder, header) as writer:
+        for estimate in estimates:
+            writer.add(estimate)
+
+
+def read_track(folder: Path) -> tuple[TrackHeader, list[Estimate]]:
+    """A saved result. `track.csv` alone will do, with a blank header and no shafts."""
+    if not (folder / TRACK_CSV).is_file():
+        raise InputError(f"{folder} holds no {TRACK_CSV}. Name a folder that `track` wrote.")
+    path = folder / TRACK_JSON
+    if not path.exists():
+        return TrackHeader(), list(_read_estimates(folder / TRACK_CSV, {}))
+    document = read_json(path, newest_version=FORMAT_VERSION, max_bytes=MAX_TRACK_JSON_BYTES)
+    frames = objects(document.get("frames", []), f"{path}: frames")
+    try:
+        header = _header_from(document)
+        shafts = {int(item["frame"]): _shaft(item.get("shaft_px")) for item in frames}
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged. Track the recording again.") from None
+    return header, list(_read_estimates(folder / TRACK_CSV, shafts))
+
+
+def _shaft(points: Sequence[Any] | None) -> Array | None:
+    return np.array(points, float).reshape(len(points), 2) if points else None
+
+
+def _header_from(document: dict[str, Any]) -> TrackHeader:
+    def known(kind: type, values: dict[str, Any]) -> dict[str, Any]:
+        names = {item.name for item in fields(kind)} & values.keys()
+        return {
+            name: tuple(values[name]) if isinstance(values[name], list) else values[name]
+            for name in names
+        }
+
+    settings = known(TrackSettings, document.get("settings", {}))
+    for name in ("entry_px", "spacing_mm"):
+        if settings.get(name) is not None:
+            x, y = settings[name]
+            settings[name] = float(x), float(y)
+    return TrackHeader(**known(TrackHeader, document) | {"settings": TrackSettings(**settings)})
+
+
+def _read_estimates(path: Path, shafts: dict[int, Array | None]) -> Iterator[Estimate]:
+    seen: set[int] = set()
+    for row in read_table(path, required=["frame", "status", "tip_x_px", "tip_y_px"]):
+        frame = row.index("frame")
+        if frame is None or frame in seen:
+            raise row.error("its frame number is missing or repeated. Give each frame one row.")
+        seen.add(frame)
+        yield _estimate(row, frame, shafts.get(frame))
+
+
+def _estimate(row: Row, frame: int, shaft_px: Array | None) -> Estimate:
+    status = cast(Status, row.text("status").lower())
+    if status not in get_args(Status):
+        raise row.error(f"the status '{status}' is not one of {', '.join(get_args(Status))}.")
+    tip_px = read_point(row, "tip_x_px", "tip_y_px")
+    if tip_px is None and status in ("seen", "predicted"):
+        raise row.error(f"the status is {status}, but there is no tip. Give one, or say absent.")
+    return Estimate(
+        frame=frame,
+        status=status,
+        confidence=row.number("confidence") or 0.0,
+        source=row.text("source"),
+        time_s=row.number("time_s"),
+        tip_px=None if status == "absent" else tip_px,
+        tip_mm=read_point(row, "tip_x_mm", "tip_y_mm"),
+        shaft_px=shaft_px,
+        **{name: row.number(name) for name in _MEASURES},
+    )
