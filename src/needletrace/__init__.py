@@ -6,22 +6,33 @@ from typing import TYPE_CHECKING, Any
 from needletrace.core.version import __version__
 
 if TYPE_CHECKING:
+    from needletrace.api.track import track, track_to_folder
+    from needletrace.api.track_result import Track
     from needletrace.core.errors import InputError
     from needletrace.core.track import Estimate
+    from needletrace.formats.track_files import TrackSettings
     from needletrace.tracking.tracker import Tracker
 
 # Loaded on first use, so that `needletrace --help` does not wait for numpy.
 _HOMES = {
     "Estimate": "core.track",
     "InputError": "core.errors",
+    "Track": "api.track_result",
+    "TrackSettings": "formats.track_files",
     "Tracker": "tracking.tracker",
+    "track": "api.track",
+    "track_to_folder": "api.track",
 }
 
 __all__ = [
     "Estimate",
     "InputError",
+    "Track",
+    "TrackSettings",
     "Tracker",
     "__version__",
+    "track",
+    "track_to_folder",
 ]
 
 

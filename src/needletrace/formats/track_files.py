@@ -170,7 +170,7 @@ def _header_from(document: dict[str, Any]) -> TrackHeader:
         if settings.get(name) is not None:
             x, y = settings[name]
             settings[name] = float(x), float(y)
-    return TrackHeader(**known(TrackHeader, document) | {"settings": TrackSettings(**settings)})
+    return TrackHeader(**known(TrackHeader, document | {"settings": TrackSettings(**settings)}))
 
 
 def _read_estimates(path: Path, shafts: dict[int, Array | None]) -> Iterator[Estimate]:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import cv2
 
@@ -62,7 +62,8 @@ def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
     log_level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     # Given bytes rather than a name, FFmpeg cannot take the name for a URL or a file pattern.
     with path.open("rb") as stream:
-        capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        source = cast(cv2.IStreamReader, stream)
+        capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
         cv2.utils.logging.setLogLevel(log_level)
         try:
             if not capture.isOpened() or capture.get(cv2.CAP_PROP_FRAME_WIDTH) <= 0:

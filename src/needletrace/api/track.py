@@ -1,0 +1,253 @@
+"""Tracks a whole recording, into memory or into a folder."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from needletrace.api.track_result import Track
+from needletrace.api.track_saving import saving_track
+from needletrace.core.arrays import Array, Pair
+from needletrace.core.clip import Clip, Frame
+from needletrace.core.errors import InputError
+from needletrace.core.track import Estimate, Status
+from needletrace.formats.depths import with_depths
+from needletrace.formats.output import fingerprint
+from needletrace.formats.read_ahead import read_ahead
+from needletrace.formats.recording import clip_from_arrays, open_clip, overridden
+from needletrace.formats.regions import Region, SplitClip, only_region
+from needletrace.formats.track_files import TrackHeader, TrackSettings
+from needletrace.tracking.tracker import Tracker
+
+Recording = str | PathLike[str] | Array | Iterable[Array] | Clip
+Progress = Callable[[int, int | None], None]
+"""Told the frames done so far, and how many the file claims to have."""
+
+FRAMES_TO_CHOOSE_REGION = 24
+
+
+@dataclass(frozen=True)
+class TrackSummary:
+    """What is left in memory of a recording that was tracked into a folder."""
+
+    frames_by_status: Counter[Status]
+    warnings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        counts = self.frames_by_status
+        parts = ", ".join(f"{count} {status}" for status, count in counts.most_common())
+        return f"{counts.total()} frame{'s' * (counts.total() != 1)}: {parts}"
+
+
+def track(
+    recording: Recording,
+    *,
+    entry_px: Pair | None = None,
+    spacing_mm: float | Pair | None = None,
+    fps: float | None = None,
+    stills: bool = False,
+    causal: bool = False,
+    view: str = "in-plane",
+    method: str = "default",
+    model: str | Path | None = None,
+    depths: str | Path | None = None,
+) -> Track:
+    """Follow a needle's tip through a recording.
+
+    Parameters
+    ----------
+    recording
+        The path of a video, a DICOM file, a PLUS sequence, an image or a folder of images. Or one
+        image, or a series of them, each (rows, columns) grey or (rows, columns, 3) RGB.
+    entry_px
+        Roughly where the shaft enters the image, as (x, y).
+    spacing_mm, fps
+        A pixel's size, as one number or (x, y), and the frame rate, in place of the file's.
+    stills
+        Treat the frames as unrelated images, which may differ in size.
+    causal
+        Use no later frames, as in live tracking.
+    view, method, model
+        As for `Tracker`.
+    depths
+        A CSV file of a robot's `depth_mm` by `frame`, `source` or `time_s`.
+
+    Raises
+    ------
+    InputError
+        The recording or an option cannot be used.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> track(np.zeros((2, 400, 580), np.uint8), spacing_mm=0.2, fps=30).status
+    ('absent', 'absent')
+    """
+    settings = TrackSettings(
+        entry_px=_pair(entry_px, "entry_px", "(x, y)", (2,)),
+        spacing_mm=_pair(spacing_mm, "spacing_mm", "one number or (x, y)", (1, 2)),
+        fps=None if fps is None else float(fps),
+        stills=stills,
+        causal=causal,
+        view=view,
+        method=method,
+        model=None if model is None else str(model),
+        depths=None if depths is None else str(depths),
+    )
+    job = _Job(recording, settings)
+    estimates = tuple(job.estimates(job.clip))
+    header = replace(job.header, warnings=job.warnings())
+    return Track(header, estimates, None if isinstance(recording, Iterator) else job.clip)
+
+
+def track_to_folder(
+    recording: Recording,
+    out: str | Path,
+    settings: TrackSettings | None = None,
+    *,
+    overwrite: bool = False,
+    report: bool = True,
+    progress: Progress | None = None,
+) -> TrackSummary:
+    """Do what `needletrace track` does: write each frame's row as it comes, and keep none."""
+    job = _Job(recording, settings or TrackSettings())
+    expected = job.clip.expected_frames
+    with saving_track(Path(out), job.header, expected, overwrite, report) as saver:
+        for estimate in job.estimates(saver.watch(job.clip)):
+            saver.add(estimate)
+            if progress:
+                progress(estimate.frame + 1, expected)
+        saver.warnings.extend(job.warnings())
+    return TrackSummary(job.frames_by_status, tuple(saver.warnings))
+
+
+def tracker_for(settings: TrackSettings) -> Tracker:
+    return Tracker(
+        entry_px=settings.entry_px,
+        spacing_mm=settings.spacing_mm,
+        view=settings.view,
+        method=settings.method,
+        model=settings.model,
+    )
+
+
+def reopen(header: TrackHeader, input_path: str | Path | None = None) -> Clip:
+    """The frames that a result was made from, which are at `input_path` if they have moved."""
+    path = input_path or header.input_path
+    if path is None or not Path(path).exists():
+        raise InputError(
+            f"The result's recording{f', {path},' if path else ''} cannot be found. "
+            "Give its path with --input."
+        )
+    if header.input_fingerprint not in (None, fingerprint(Path(path))):
+        raise InputError(
+            f"{path} is not the recording that this result was made from, or has changed. "
+            "Give the original with --input, or track it again."
+        )
+    return _as_tracked(open_clip(path), header.settings)
+
+
+class _Job:
+    """One recording, opened and checked, with the tracker that will follow it."""
+
+    def __init__(self, recording: Recording, settings: TrackSettings) -> None:
+        path = None
+        if isinstance(recording, str | PathLike):
+            clip, path = open_clip(Path(recording)), Path(recording).resolve()
+        else:
+            clip = recording if isinstance(recording, Clip) else clip_from_arrays(recording)
+        settings = _completed(settings, clip)
+        self.clip = _as_tracked(clip, settings)
+        self.frames_by_status: Counter[Status] = Counter()
+        self._tracker = tracker_for(settings)
+        self.header = TrackHeader(
+            settings=settings,
+            input_path=str(path) if path else None,
+            input_fingerprint=fingerprint(path) if path else None,
+            model_version=self._tracker.model_version,
+        )
+
+    def estimates(self, stream: Iterable[Frame]) -> Iterator[Estimate]:
+        settings = self.header.settings
+        with read_ahead(stream) as frames:
+            if settings.stills or self.clip.expected_frames == 1:
+                estimates = self._tracker.examine(frames)
+            else:
+                estimates = self._tracker.follow(frames, causal=settings.causal)
+            for estimate in estimates:
+                self.frames_by_status[estimate.status] += 1
+                yield estimate
+        if not self.frames_by_status:
+            raise InputError("The recording has no frames. Pass at least one image.")
+
+    def warnings(self) -> tuple[str, ...]:
+        """Complete once every frame has been tracked."""
+        warnings = list(self.clip.warnings)
+        count, expected = self.frames_by_status.total(), self.clip.expected_frames
+        if box := self.header.settings.region_px:
+            warnings.append(
+                f"The screen has several tissue regions. Followed the one at x {box[0]} to "
+                f"{box[2] - 1}, y {box[1]} to {box[3] - 1}. Give --entry in another to follow that."
+            )
+        if expected and count < expected - 1:
+            warnings.append(f"The header suggests {expected} frames, but there were {count}.")
+        if self.frames_by_status["absent"] == count:
+            warnings.append("No needle was found: nothing looked enough like one in any frame.")
+        return tuple(warnings)
+
+
+def _pair(value: float | Pair | None, name: str, form: str, sizes: tuple[int, ...]) -> Pair | None:
+    if value is None:
+        return None
+    numbers = np.ravel(value)
+    if len(numbers) not in sizes or numbers.dtype.kind not in "uif":
+        raise InputError(f"{name} is {value!r}. Give it as {form}.")
+    return float(numbers[0]), float(numbers[-1])
+
+
+def _completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
+    """The settings with what the recording adds, and with paths that work from any folder."""
+    file_spacing_mm, region_px = clip.spacing_mm, settings.region_px
+    if isinstance(clip, SplitClip):
+        region = _region_with_needle(clip, settings)
+        file_spacing_mm, region_px = region.spacing_mm, region.box
+    return replace(
+        settings,
+        spacing_mm=settings.spacing_mm or file_spacing_mm,
+        region_px=region_px,
+        model=settings.model and str(Path(settings.model).resolve()),
+        depths=settings.depths and str(Path(settings.depths).resolve()),
+    )
+
+
+def _as_tracked(clip: Clip, settings: TrackSettings) -> Clip:
+    clip = overridden(clip, spacing_mm=settings.spacing_mm, fps=settings.fps)
+    if settings.region_px:
+        clip = only_region(clip, settings.region_px)
+    return with_depths(clip, Path(settings.depths)) if settings.depths else clip
+
+
+def _region_with_needle(clip: SplitClip, settings: TrackSettings) -> Region:
+    """The region nearest the entry, or else the one where some frames show a needle best."""
+    if settings.entry_px is not None:
+        x, y = settings.entry_px
+
+        def distance(region: Region) -> float:
+            left, top, right, bottom = region.box
+            return max(left - x, x - right + 1, top - y, y - bottom + 1, 0)
+
+        return min(clip.regions, key=distance)
+    stride = max(1, (clip.expected_frames or 1) // FRAMES_TO_CHOOSE_REGION)
+
+    def evidence(region: Region) -> float:
+        tracker = tracker_for(
+            replace(settings, spacing_mm=settings.spacing_mm or region.spacing_mm)
+        )
+        sample = islice(only_region(clip, region.box), 0, None, stride)
+        return sum(estimate.confidence for estimate in tracker.examine(sample) if estimate.tip_px)
+
+    return max(clip.regions, key=evidence)

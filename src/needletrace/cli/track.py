@@ -1,0 +1,78 @@
+"""`needletrace track`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from needletrace.cli import options
+from needletrace.cli.messages import print_warnings
+from needletrace.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from needletrace import TrackSettings
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TrackOptions:
+    """The options that `track` and `batch track` share."""
+
+    entry: options.Entry = None
+    spacing: options.Spacing = None
+    fps: options.Fps = None
+    stills: Annotated[bool, Parameter(help="Treat the frames as unrelated images.")] = False
+    causal: Annotated[bool, Parameter(help="Use no later frames, as when live.")] = False
+    view: options.View = "in-plane"
+    method: options.TrackMethod = "default"
+    model: options.Model = None
+    depths: Annotated[
+        Path | None, Parameter(help="A CSV of a robot's depth_mm, by frame, source or time_s.")
+    ] = None
+
+    def settings(self) -> "TrackSettings":
+        from needletrace import TrackSettings
+
+        return TrackSettings(
+            entry_px=options.parse_entry(self.entry),
+            spacing_mm=options.parse_spacing(self.spacing),
+            fps=self.fps,
+            stills=self.stills,
+            causal=self.causal,
+            view=self.view,
+            method=self.method,
+            model=str(self.model) if self.model else None,
+            depths=str(self.depths) if self.depths else None,
+        )
+
+
+def track(
+    recording: Annotated[Path, Parameter(name="INPUT")],
+    /,
+    *,
+    out: options.Out,
+    choices: TrackOptions = TrackOptions(),
+    overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
+) -> None:
+    """Follow a needle's tip through a 2D recording.
+
+    Parameters
+    ----------
+    recording
+        A video, a DICOM file, a PLUS sequence, an image or a folder of images.
+    """
+    from needletrace import track_to_folder
+
+    with progress_bar("Tracking") as progress:
+        summary = track_to_folder(
+            recording,
+            out,
+            choices.settings(),
+            overwrite=overwrite,
+            report=not no_report,
+            progress=progress,
+        )
+    print_warnings(summary.warnings)
+    print(f"{summary}. Saved in {out}")
