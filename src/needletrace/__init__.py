@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 from needletrace.core.version import __version__
 
 if TYPE_CHECKING:
+    from needletrace.api.locate import locate
     from needletrace.api.track import track, track_to_folder
     from needletrace.api.track_result import Track
     from needletrace.core.errors import InputError
+    from needletrace.core.needle import Needle
     from needletrace.core.track import Estimate
+    from needletrace.core.volume import Volume
+    from needletrace.formats.locate_result import LocateResult
     from needletrace.formats.track_files import TrackSettings
     from needletrace.tracking.tracker import Tracker
 
@@ -17,9 +21,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "Estimate": "core.track",
     "InputError": "core.errors",
+    "LocateResult": "formats.locate_result",
+    "Needle": "core.needle",
     "Track": "api.track_result",
     "TrackSettings": "formats.track_files",
     "Tracker": "tracking.tracker",
+    "Volume": "core.volume",
+    "locate": "api.locate",
     "track": "api.track",
     "track_to_folder": "api.track",
 }
@@ -27,10 +35,14 @@ _HOMES = {
 __all__ = [
     "Estimate",
     "InputError",
+    "LocateResult",
+    "Needle",
     "Track",
     "TrackSettings",
     "Tracker",
+    "Volume",
     "__version__",
+    "locate",
     "track",
     "track_to_folder",
 ]

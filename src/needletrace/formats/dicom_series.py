@@ -1,7 +1,7 @@
 """A DICOM series as planning systems export it: one file a slice, or one file of many frames."""
 
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, iter_pixels
 
 from needletrace.core.arrays import Array
 from needletrace.core.errors import InputError
 from needletrace.core.images import to_grey
 from needletrace.core.volume import Volume
+from needletrace.formats.dicom_calibration import tissue_regions
+from needletrace.formats.dicom_clip import decoded_frames
+from needletrace.formats.image_folder import natural_order
 from needletrace.formats.voxels import (
     SPACING_REMEDY,
     Spacing,
     check_shape,
     checked_spacing,
+    gap_warnings,
+    slice_places,
     to_eight_bits,
 )
 
@@ -56,31 +60,37 @@ def reading_dicom(path: Path) -> Iterator[None]:
 
 
 def find_slices(files: Sequence[Path], source: Path) -> list[Slice]:
-    """The slices of the one image series among DICOM files, or of the series that `source` is in."""
+    """The slices of the one image series among DICOM files, or of the series of `source`."""
     series: dict[str, list[Slice]] = defaultdict(list)
     seen = set()
-    for path in files:
+    # `source` goes first, so that it is the one kept where a file is there twice.
+    for path in sorted(files, key=lambda file: (file != source, natural_order(file))):
         with reading_dicom(path):
             for piece in _slices_in(path):
-                place = None if piece.origin_mm is None else tuple(piece.origin_mm)
-                identity = piece.header.get("SOPInstanceUID") or path, piece.frame, place
-                if identity not in seen or path == source:  # A second copy of a file is harmless.
+                place = path if piece.origin_mm is None else tuple(piece.origin_mm)
+                if (
+                    identity := (piece.header.get("SOPInstanceUID"), piece.frame, place)
+                ) not in seen:
                     series[str(piece.header.get("SeriesInstanceUID"))].append(piece)
                 seen.add(identity)
-    stacks = [slices for slices in series.values() if source in (piece.path for piece in slices)]
-    # A lone screenshot beside a stack is not a rival to it.
-    stacks = stacks or [slices for slices in series.values() if len(slices) > 1 or len(series) == 1]
-    if not series or (source.is_file() and not any(s.path == source for s in sum(stacks, []))):
+    stacks = [*series.values()]
+    if source.is_file() and source.name.upper() != "DICOMDIR":
+        stacks = [stack for stack in stacks if stack[0].path == source]
+        if stacks and stacks[0][0].header.get("NumberOfFrames") not in (None, "", 1):
+            return [piece for piece in stacks[0] if piece.path == source]
+    if not stacks:
         raise InputError(
             f"{source} holds no images. Give the folder of ultrasound slices; "
             "a plan or a structure set goes in --plan."
         )
-    if len(stacks) != 1:
-        listed = "; ".join(
-            f"{len(slices)} from {slices[0].path.name}" for slices in [*series.values()][:5]
-        )
+    # A lone screenshot beside a stack is no rival to it.
+    stacks = [
+        stack for stack in stacks if len(stack) > 1 or stack[0].origin_mm is not None
+    ] or stacks
+    if len(stacks) > 1:
+        listed = "; ".join(f"{len(stack)} from {stack[0].path.name}" for stack in stacks[:5])
         raise InputError(
-            f"{source} mixes {len(series)} image series ({listed}). "
+            f"{source} holds mixed series: {len(stacks)} sets of images ({listed}). "
             "Give one file of the series that you want, or put that series in its own folder."
         )
     return stacks[0]
@@ -93,26 +103,28 @@ def read_series(slices: list[Slice], source: Path, spacing_mm: Spacing | None) -
         check_shape((len(slices), first.header.Rows, first.header.Columns), source)
         _check_alike(slices, source)
         axes = np.eye(3)[:2] if first.orientation is None else first.orientation
-        slices, origins, notes = _placed(slices, axes, source, spacing_mm)
+        slices, origins = _placed(slices, axes, source, spacing_mm)
     in_plane = spacing_mm[:2] if spacing_mm else first.pixel_spacing_mm
     if in_plane is None:
         raise InputError(f"{source} has no pixel spacing. {SPACING_REMEDY}")
     gaps = np.diff(origins @ np.cross(*axes))
-    x_mm, y_mm, usual_gap = checked_spacing(
-        (*in_plane, np.median(gaps)), f"The spacing of {source}"
-    )
-    if np.ptp(gaps) > 0.1 * usual_gap:
-        notes.append(
-            f"Slices are missing or uneven: they lie {gaps.min():.3g} to {gaps.max():.3g} mm apart."
-        )
-    is_own = first.origin_mm is not None and first.pixel_spacing_mm is not None
-    if is_own and not np.allclose(first.pixel_spacing_mm, (x_mm, y_mm), rtol=1e-3):  # type: ignore[arg-type]
-        is_own = False
+    x_mm, y_mm, _ = checked_spacing((*in_plane, np.median(gaps)), f"The spacing of {source}")
+    notes = gap_warnings(gaps)
+    stated_mm = first.pixel_spacing_mm
+    is_own = stated_mm is not None and np.allclose(stated_mm, (x_mm, y_mm), rtol=1e-3)
+    if stated_mm is not None and not is_own:
         notes.append("--spacing replaces the files' own pixel spacing.")
     # Millimetres that the user supplied are not those of the files' frame of reference.
-    frame = str(first.header.get("FrameOfReferenceUID") or "") if is_own else ""
+    with reading_dicom(source):
+        frame = str(first.header.get("FrameOfReferenceUID") or "")
+    has_frame = frame and is_own and first.origin_mm is not None and first.orientation is not None
     return Volume(
-        _decode(slices), origins, axes[0] * x_mm, axes[1] * y_mm, frame or None, tuple(notes)
+        _decode(slices),
+        origins,
+        axes[0] * x_mm,
+        axes[1] * y_mm,
+        frame if has_frame else None,
+        tuple(notes),
     )
 
 
@@ -131,12 +143,19 @@ def _slices_in(path: Path) -> Iterator[Slice]:
         origin = _frame_value(header, frame, "ImagePositionPatient", "PlanePositionSequence")
         axes = _frame_value(header, frame, "ImageOrientationPatient", "PlaneOrientationSequence")
         spacing = _frame_value(header, frame, "PixelSpacing", "PixelMeasuresSequence")
+        spacing = _region_spacing(header) if spacing is None else spacing[::-1]
         axes = None if axes is None else axes.reshape(2, 3)
         if frames > 1 and "PerFrameFunctionalGroupsSequence" not in header:
             step = header.get("SpacingBetweenSlices")
             is_placed = step and origin is not None and axes is not None
             origin = origin + frame * float(step) * np.cross(*axes) if is_placed else None  # type: ignore[misc]
-        yield Slice(path, header, frame, origin, axes, None if spacing is None else spacing[::-1])
+        yield Slice(path, header, frame, origin, axes, spacing)
+
+
+def _region_spacing(header: Dataset) -> Array | None:
+    """A scanner's own export gives the pixel size with its tissue region."""
+    region, *others = tissue_regions(header, warnings=[])
+    return None if others or region.spacing_mm is None else np.array(region.spacing_mm)
 
 
 def _frame_value(header: Dataset, frame: int, keyword: str, group: str) -> Array | None:
@@ -145,8 +164,9 @@ def _frame_value(header: Dataset, frame: int, keyword: str, group: str) -> Array
         *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
         *header.get("SharedFunctionalGroupsSequence", []),
     ]
-    for holder in [item for holder in holders for item in holder.get(group, [])] + [header]:
-        if values := holder.get(keyword):
+    items = [item for holder in holders for item in holder.get(group, [])]
+    for item in [*items, header]:
+        if values := item.get(keyword):
             return np.asarray_chkfinite([float(value) for value in values])
     return None
 
@@ -176,16 +196,18 @@ def _check_alike(slices: list[Slice], source: Path) -> None:
 
 def _placed(
     slices: list[Slice], axes: Array, source: Path, spacing_mm: Spacing | None
-) -> tuple[list[Slice], Array, list[str]]:
-    """The slices in order, their origins, and what the user should know about those."""
+) -> tuple[list[Slice], Array]:
+    """The slices in order, and their origins."""
     if not np.allclose(axes @ axes.T, np.eye(2), atol=0.01):
         raise InputError(f"{source} has an impossible image orientation. Export it again.")
     normal = np.cross(*axes)
     if slices[0].origin_mm is None:
         if spacing_mm is None:
             raise InputError(f"{source} does not say where its slices lie. {SPACING_REMEDY}")
-        slices = sorted(slices, key=lambda piece: int(piece.header.get("InstanceNumber") or 0))
-        return slices, np.arange(len(slices))[:, None] * spacing_mm[2] * normal, []
+        slices = sorted(slices, key=_instance_number)
+        return slices, slice_places([*map(_instance_number, slices)])[:, None] * spacing_mm[
+            2
+        ] * normal
     slices = sorted(slices, key=lambda piece: float(piece.origin_mm @ normal))
     origins = np.array([piece.origin_mm for piece in slices])
     gaps = np.diff(origins @ normal)
@@ -200,28 +222,19 @@ def _placed(
             f"{source} places its slices {np.median(gaps):.4g} mm apart, but --spacing says "
             f"{spacing_mm[2]:g}. Leave --spacing out, or make its third number agree."
         )
-    return slices, origins, []
+    return slices, origins
+
+
+def _instance_number(piece: Slice) -> int:
+    return int(piece.header.get("InstanceNumber") or 0)
 
 
 def _decode(slices: list[Slice]) -> Array:
-    places = {(piece.path, piece.frame): index for index, piece in enumerate(slices)}
-    planes: dict[int, Array] = {}
-    for path, header in {piece.path: piece.header for piece in slices}.items():
+    planes = {}
+    for path, count in Counter(piece.path for piece in slices).items():
         with reading_dicom(path):
-            whole = pydicom.dcmread(path, force=True)
-            whole.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
-            frames = range(int(header.get("NumberOfFrames") or 1))
-            for frame, pixels in zip(frames, iter_pixels(whole), strict=False):
-                planes[places[path, frame]] = _grey(pixels, whole)
-            planes[places[path, frames[-1]]]
-    return to_eight_bits(np.stack([planes[index] for index in range(len(slices))]))
-
-
-def _grey(pixels: Array, header: Dataset) -> Array:
-    if header.PhotometricInterpretation == "PALETTE COLOR":
-        pixels = apply_color_lut(pixels, header)
-    if pixels.ndim == 3:
-        return to_grey((pixels >> 8 * (pixels.itemsize - 1)).astype(np.uint8))
-    if header.PhotometricInterpretation == "MONOCHROME1":
-        return 2**header.BitsStored - 1 - pixels
-    return pixels
+            frames = decoded_frames(path)
+            for frame in range(count):
+                pixels = next(frames)
+                planes[path, frame] = to_grey(pixels, path) if pixels.ndim == 3 else pixels
+    return to_eight_bits(np.stack([planes.pop((piece.path, piece.frame)) for piece in slices]))

@@ -14,7 +14,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from needletrace.core.errors import InputError
-from needletrace.core.images import to_grey
 from needletrace.core.volume import Volume
 from needletrace.formats.voxels import (
     SPACING_REMEDY,
@@ -58,7 +57,7 @@ def read_itk_volume(path: Path, kind: str, spacing_mm: Spacing | None) -> Volume
     spacing, warnings = _settled_spacing(image, has_spacing, spacing_mm, path)
     values = sitk.GetArrayViewFromImage(image)
     if values.ndim == 4:
-        values = np.stack([to_grey(plane[..., :3]) for plane in to_eight_bits(values)])
+        values = np.stack([plane[..., :3].mean(axis=2).astype(plane.dtype) for plane in values])
     column_step, row_step, slice_step = (np.reshape(image.GetDirection(), (3, 3)) * spacing).T
     origins = np.array(image.GetOrigin()) + np.arange(len(values))[:, None] * slice_step
     # The view dies with the image, so the voxels must own their memory.

@@ -14,6 +14,7 @@ from needletrace.formats.json_file import number, objects, read_json, vector, wr
 
 FORMAT_VERSION = 1
 MAX_NEEDLES = 200
+MAX_NAME_LENGTH = 64
 MAX_PATH_POINTS = 5000
 MAX_COORDINATE_MM = 1e5
 
@@ -43,16 +44,16 @@ def needle_to_json(needle: Needle) -> dict[str, Any]:
     return fields | {"flags": list(needle.flags)}
 
 
-def parse_needles(document: Mapping[str, Any], source: str, key: str = "needles") -> list[Needle]:
-    """The needles listed under `key` in a JSON object. `source` names it in messages."""
+def parse_needles(document: Mapping[str, Any], source: str) -> list[Needle]:
+    """The needles listed in a JSON object. `source` names it in messages."""
     to_lps = signs_to_lps(document.get("space", "LPS"), f"{source}: space")
-    entries = objects(document.get(key), f"{source}: '{key}'")
+    entries = objects(document.get("needles"), f"{source}: 'needles'")
     check_needle_count(len(entries), source)
     needles = [
         _parse_needle(entry, to_lps, f"{source}: needle {place}")
         for place, entry in enumerate(entries, 1)
     ]
-    check_unique_names(needles, source)
+    check_names(needles, source)
     return needles
 
 
@@ -86,9 +87,14 @@ def check_needle_count(count: int, source: str) -> None:
         )
 
 
-def check_unique_names(needles: Iterable[Needle], source: str) -> None:
-    """Refuse two needles of one name."""
-    for name, count in Counter(needle.id for needle in needles).most_common(1):
+def check_names(needles: Iterable[Needle], source: str) -> None:
+    """Refuse two needles of one name, and a name that a planning system could not show."""
+    for name, count in Counter(needle.id for needle in needles).items():
+        if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+            raise InputError(
+                f"{source} has a needle named {name[:80]!r}. "
+                f"Use 1 to {MAX_NAME_LENGTH} printable characters."
+            )
         if count > 1:
             raise InputError(f"{source} has {count} needles named {name!r}. Name each differently.")
 

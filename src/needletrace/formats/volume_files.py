@@ -1,5 +1,6 @@
 """Opens a 3D volume of any supported kind, and writes one."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,14 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from needletrace.core.errors import InputError
+from needletrace.core.paths import volume_corners
 from needletrace.core.volume import Volume
 from needletrace.formats.output import visible_files
-from needletrace.formats.voxels import SPACING_REMEDY, Spacing, check_shape, checked_spacing
+from needletrace.formats.single_file import kind_of
+from needletrace.formats.voxels import checked_spacing
 
 if TYPE_CHECKING:
     from needletrace.formats.dicom_series import Slice
 
-# SimpleITK and pydicom take a tenth of a second each to load, so a file loads only the one it needs.
+# SimpleITK and pydicom are slow to import, so each reader is loaded only when a file needs it.
 
 MAX_FOLDER_FILES = 20_000
 _KINDS = "Give a DICOM series, an NRRD, NIfTI or MetaImage file, or a folder of images."
@@ -27,7 +30,7 @@ def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) 
     ----------
     path
         A folder with a DICOM series, or any one file of it; an NRRD, NIfTI or MetaImage file; or a
-        folder of images, one a slice, in natural order.
+        folder of images, one a slice, in natural order; or a TIFF stack.
     spacing_mm
         The distance between columns, rows and slices. Images need it; elsewhere it replaces the
         file's own.
@@ -43,8 +46,10 @@ def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) 
         from needletrace.formats.dicom_series import read_series
 
         return read_series(slices, path, spacing)
-    if path.is_dir():
-        return _read_image_folder(path, spacing)
+    if path.is_dir() or kind_of(path) == "picture":
+        from needletrace.formats.image_stack import read_image_stack
+
+        return read_image_stack(path, spacing)
     from needletrace.formats.itk_volume import itk_kind, read_itk_volume
 
     if kind := itk_kind(path):
@@ -59,21 +64,22 @@ def write_volume(path: str | Path, volume: Volume) -> None:
     write_itk_volume(Path(path), volume)
 
 
-def is_dicom(path: Path) -> bool:
-    """Whether a file starts as DICOM does, with the standard preamble or, as some do, without."""
-    with path.open("rb") as file:
-        start = file.read(132)
-    return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0")
+def volume_fingerprint(volume: Volume) -> str:
+    """Tells one volume from another, whatever else is later exported into its folder."""
+    digest = hashlib.sha256(volume.voxels[:, ::4].tobytes())
+    corners_um = np.rint(volume_corners(volume) * 1000).astype("<i8")
+    digest.update(corners_um.tobytes())
+    return digest.hexdigest()[:32]
 
 
 def dicom_slices(path: Path) -> "list[Slice]":
-    """The slices of the DICOM series that `path` is or holds. None, if it is not DICOM."""
+    """The slices of the DICOM series that `path` is or holds. Empty, if it is not DICOM."""
     if not path.is_file() and not path.is_dir():
         raise InputError(f"{path} does not exist, or is no file or folder. Check the path.")
-    if path.is_file() and not is_dicom(path):
+    if path.is_file() and kind_of(path) != "dicom":
         return []
     files = _files_of(path if path.is_dir() else path.parent, path)
-    dicom_files = [file for file in files if is_dicom(file)]
+    dicom_files = [file for file in files if kind_of(file) == "dicom"]
     if not dicom_files:
         return []
     suffixes = {file.suffix.lower() for file in dicom_files} & {".dcm", ".ima"}
@@ -101,17 +107,3 @@ def _files_of(folder: Path, source: Path) -> list[Path]:
             "Put the volume's slices in a folder of their own."
         )
     return files
-
-
-def _read_image_folder(folder: Path, spacing_mm: Spacing | None) -> Volume:
-    import cv2
-
-    files = [file for file in visible_files(folder) if cv2.haveImageReader(str(file))]
-    if not files:
-        raise InputError(f"{folder} holds no images. {_KINDS}")
-    if spacing_mm is None:
-        raise InputError(f"{folder} holds plain images, which have no spacing. {SPACING_REMEDY}")
-    voxels = np.stack([cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in files])
-    check_shape(voxels.shape, folder)
-    column_step, row_step, slice_step = np.diag(spacing_mm)
-    return Volume(voxels, np.arange(len(voxels))[:, None] * slice_step, column_step, row_step)

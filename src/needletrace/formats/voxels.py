@@ -45,6 +45,25 @@ def checked_spacing(spacing_mm: Sequence[float], what: str) -> Spacing:
     return float(sizes[0]), float(sizes[1]), float(sizes[2])
 
 
+def slice_places(numbers: Sequence[int]) -> Array:
+    """Where slices without positions lie, in steps from the first, given their files' numbers.
+
+    Where the numbers count up in ones but for a few gaps, those are missing slices, and must not
+    shift the others. Any other numbering gives only the order.
+    """
+    gaps = np.diff(np.array(numbers, float))
+    is_count = gaps.min() == 1 and np.median(gaps) == 1 and gaps.sum() < 2 * len(gaps)
+    return np.concatenate([[0.0], np.cumsum(gaps if is_count else np.ones_like(gaps))])
+
+
+def gap_warnings(gaps_mm: Array) -> list[str]:
+    """A warning if the distances between slices are uneven."""
+    if np.ptp(gaps_mm) <= 0.1 * np.median(gaps_mm):
+        return []
+    least_mm, most_mm = gaps_mm.min(), gaps_mm.max()
+    return [f"Slices are missing or uneven: they lie {least_mm:.3g} to {most_mm:.3g} mm apart."]
+
+
 def to_eight_bits(values: Array) -> Array:
     """(slice, row, column) values as uint8. Those that already fit are kept as they are.
 

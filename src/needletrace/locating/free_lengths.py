@@ -1,0 +1,127 @@
+"""Sharpens tip depths with the lengths that were measured behind the template.
+
+Needles of one make are equally long, so free length plus inserted length is the same for all. The
+tips that the image shows well fix that sum, and the sum then gives each tip a second depth.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.core.curve import path_length
+from needletrace.core.errors import InputError
+from needletrace.core.needle import Needle
+from needletrace.core.paths import common_heading, heading, move_tip
+from needletrace.core.template import find_name
+
+RULER_SD_MM = 0.5
+"""Of one free length, so that a difference between two is good to 0.7 mm."""
+ACROSS_R95_MM = 0.7
+"""The part of a tip's radius that lies across the shaft, which no length can shrink."""
+MISMATCH_SDS = 3.0
+LEAST_NEEDLES = 3
+_SDS_IN_R95 = 1.96
+
+
+def apply_free_lengths(
+    needles: Sequence[Needle], lengths_mm: Mapping[str, float], planned: Sequence[str], source: str
+) -> tuple[list[Needle], list[str]]:
+    """The needles with their tips sharpened or flagged, and warnings.
+
+    `planned` names needles that may have a free length though they were not found.
+    """
+    needles = list(needles)
+    if not needles:
+        return needles, []
+    free_mm, warnings = _by_needle(needles, lengths_mm, planned, source)
+    axis = common_heading(needle.path_mm for needle in needles)
+    plane_mm = min(float(needle.path_mm[-1] @ axis) for needle in needles)
+    sums_mm = {at: free + _inserted_mm(needles[at], axis, plane_mm) for at, free in free_mm.items()}
+    image_sds = {at: (needles[at].tip_r95_mm or 2.0) / _SDS_IN_R95 for at in sums_mm}
+    witnesses = [
+        at for at in sums_mm if not {"tip-beyond-volume", "name-ambiguous"} & set(needles[at].flags)
+    ]
+    if len(witnesses) < LEAST_NEEDLES:
+        return needles, [
+            *warnings,
+            f"Free lengths were not used: they need {LEAST_NEEDLES} needles with a length, "
+            "a sure name and a tip inside the volume.",
+        ]
+
+    sds = {at: math.hypot(image_sds[at], RULER_SD_MM) for at in witnesses}
+    middle_mm = _weighted_median([sums_mm[at] for at in witnesses], [sds[at] for at in witnesses])
+    agreeing = [at for at in witnesses if abs(sums_mm[at] - middle_mm) <= MISMATCH_SDS * sds[at]]
+    is_trusted = len(agreeing) >= max(2, 2 * len(witnesses) / 3)
+    if not is_trusted:
+        warnings.append(
+            f"Only {len(agreeing)} of {len(witnesses)} free lengths agree with the image, so no "
+            "tip was moved. Check their names, and that a longer one means a shallower needle."
+        )
+    for at, sum_mm in sums_mm.items():
+        others = [other for other in agreeing if other != at] or agreeing
+        weights = np.array([sds[other] ** -2 for other in others])
+        deeper_mm = (
+            float(np.average([sums_mm[other] for other in others], weights=weights)) - sum_mm
+        )
+        ruler_sd = math.hypot(RULER_SD_MM, weights.sum() ** -0.5)
+        needles[at] = _reconciled(needles[at], deeper_mm, image_sds[at], ruler_sd, is_trusted)
+    return needles, warnings
+
+
+def _by_needle(
+    needles: list[Needle], lengths_mm: Mapping[str, float], planned: Sequence[str], source: str
+) -> tuple[dict[int, float], list[str]]:
+    found = [needle.id for needle in needles]
+    names = [*dict.fromkeys([*found, *planned])]
+    meant = {typed: find_name(typed, names) for typed in lengths_mm}
+    known = [name for name in meant.values() if name]
+    if not known:
+        raise InputError(
+            f"{source} names none of the needles, which are {', '.join(found[:5])} and so on. "
+            "Use those names, or name the needles with --plan or --template."
+        )
+    if len(set(known)) < len(known):
+        raise InputError(f"{source} lists {max(known, key=known.count)} twice. Keep one row.")
+    free_mm = {
+        found.index(name): lengths_mm[typed] for typed, name in meant.items() if name in found
+    }
+    unknown = ", ".join(typed for typed, name in meant.items() if name is None)
+    warning = f"These needles have a free length, but were not found: {unknown}."
+    return free_mm, [warning] * bool(unknown)
+
+
+def _inserted_mm(needle: Needle, axis: Array, plane_mm: float) -> float:
+    """The needle's length beyond a plane that all needles cross before the volume."""
+    unseen_mm = (needle.path_mm[-1] @ axis - plane_mm) / max(heading(needle.path_mm) @ axis, 0.5)
+    return path_length(needle.path_mm) + float(unseen_mm)
+
+
+def _weighted_median(values: list[float], sds: list[float]) -> float:
+    order = np.argsort(values)
+    weight_below = np.cumsum(1 / np.array(sds)[order])
+    return values[order[np.searchsorted(weight_below, weight_below[-1] / 2)]]
+
+
+def _reconciled(
+    needle: Needle, deeper_mm: float, image_sd: float, ruler_sd: float, is_trusted: bool
+) -> Needle:
+    """The needle, given that its free length puts the tip `deeper_mm` further in."""
+    both_sd = math.hypot(image_sd, ruler_sd)
+    # Past the volume's end, the image says only that the tip is at least this deep.
+    is_beyond = "tip-beyond-volume" in needle.flags
+    if is_beyond and deeper_mm >= -MISMATCH_SDS * ruler_sd:
+        move_mm, depth_sd = max(deeper_mm, 0.0), ruler_sd
+    elif not is_beyond and abs(deeper_mm) <= MISMATCH_SDS * both_sd:
+        move_mm, depth_sd = deeper_mm * (image_sd / both_sd) ** 2, image_sd * ruler_sd / both_sd
+    else:
+        # Either could be the wrong one, so the tip stays and its radius takes in both.
+        radius_mm = max(needle.tip_r95_mm or 0.0, abs(deeper_mm) + _SDS_IN_R95 * ruler_sd)
+        return replace(needle, tip_r95_mm=radius_mm, flags=(*needle.flags, "free-length-mismatch"))
+    if not is_trusted or "name-ambiguous" in needle.flags:
+        return needle
+    across_mm = min(ACROSS_R95_MM, image_sd * _SDS_IN_R95) + 0.1 * abs(move_mm)
+    radius_mm = math.hypot(_SDS_IN_R95 * depth_sd, across_mm)
+    return replace(needle, path_mm=move_tip(needle.path_mm, move_mm), tip_r95_mm=radius_mm)
