@@ -1,0 +1,44 @@
+"""The labelled real stills, and the columns in which every 2D benchmark reports its scores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import percent
+
+from needletrace.core.arrays import Array
+from needletrace.evaluation.tracks import TrackScore
+from needletrace.formats.labels import Label, read_labels
+from needletrace.formats.recording import open_clip
+
+STILL_SETS = ("convex-phantom", "transrectal-phantom")
+SCORE_COLUMNS = (
+    *("Within 15 px", "Median error, px", "Missed", "Confident errors"),
+    *("Radius holds", "Median radius, px"),
+)
+
+
+@dataclass(frozen=True)
+class Still:
+    set_name: str
+    pixels: Array
+    label: Label
+
+
+def load_stills(needles: Path) -> list[Still]:
+    stills = []
+    for name in STILL_SETS:
+        images = {frame.source: frame.pixels for frame in open_clip(needles / name / "images")}
+        labels = read_labels(needles / name / "labels.csv")
+        stills += [Still(name, images[label.source], label) for label in labels]
+    return stills
+
+
+def score_cells(score: TrackScore) -> tuple[object, ...]:
+    return (
+        percent(score.within_tolerance),
+        score.tip_error_median,
+        score.missed_frames,
+        percent(score.confident_error_share),
+        percent(score.radius_holds),
+        score.radius_median_px,
+    )
