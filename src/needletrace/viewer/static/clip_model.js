@@ -1,0 +1,61 @@
+// A clip's frames, and which of them deserve a second look.
+
+import { LOOKS } from "drawing.js";
+
+// In the order of `frame_row` in content.py.
+const FIELDS = ["status", "source", "time", "confidence", "tip", "radius", "angle", "lengthPx", "lengthMm", "speed", "shaft"];
+const SURE_ABOVE = 0.7;
+const ABSENT_BELOW = 0.3;
+
+export const STATUSES = {
+  seen: { name: "Seen", look: LOOKS.sure, meaning: "Shows in this frame." },
+  predicted: { name: "Predicted", look: LOOKS.doubtful, meaning: "Hidden here, and carried by the motion model." },
+  corrected: { name: "Corrected", look: LOOKS.edited, meaning: "Placed by a person." },
+  absent: { name: "Absent", look: LOOKS.none, meaning: "No needle in this frame." },
+};
+
+export class Clip {
+  frames = [];
+
+  constructor(content, rows) {
+    this.update(content, rows.entries());
+  }
+
+  /** Takes new settings, and new rows for the frames that changed. */
+  update(content, changedRows) {
+    this.content = content;
+    for (const [index, row] of changedRows) {
+      this.frames[index] = Object.fromEntries(FIELDS.map((field, place) => [field, row[place]]));
+    }
+    this.confirmed = new Set(content.confirmed);
+    this.doubtful = this.#doubts();
+  }
+
+  get isCrossSection() {
+    return this.content.view === "out-of-plane";
+  }
+
+  #doubts() {
+    const first = this.frames.findIndex(({ tip }) => tip);
+    const last = this.frames.findLastIndex(({ tip }) => tip);
+    return this.frames.map(({ status, confidence }, index) => {
+      if (this.confirmed.has(index)) return false;
+      if (status !== "absent") return status === "predicted" || confidence < SURE_ABOVE;
+      const isGap = !this.content.stills && first < index && index < last;
+      return isGap || confidence >= ABSENT_BELOW;
+    });
+  }
+
+  /** Where each doubtful stretch begins, among the frames listed. Stills stand alone. */
+  doubtfulStarts(indices) {
+    const runsOn = (place) => !this.content.stills && this.doubtful[indices[place - 1]];
+    return indices.filter((index, place) => this.doubtful[index] && !runsOn(place));
+  }
+
+  /** Seconds from the first frame. Without times, a usual pace stands in, for playing only. */
+  playTime(index) {
+    const { time } = this.frames[index];
+    if (this.content.stills) return index / 2;
+    return time === null ? index / 30 : time - this.frames[0].time;
+  }
+}

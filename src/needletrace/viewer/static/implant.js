@@ -1,0 +1,57 @@
+// A volume's needles, which one is selected, and which deserve a second look.
+
+import { LOOKS } from "drawing.js";
+
+const SURE_ABOVE = 0.7;
+
+export const FLAG_MEANINGS = {
+  shadowed: "Part of the shaft lies in a shadow.",
+  "tip-uncertain": "The echoes do not end clearly.",
+  "tip-beyond-volume": "The needle goes on past the volume, so its true tip is not shown.",
+  "near-neighbour": "Another needle passes close by.",
+  "name-ambiguous": "Another name would fit nearly as well.",
+  unplanned: "The plan has no such needle.",
+  "free-length-mismatch": "The tip disagrees with the measured free length.",
+  corrected: "Changed by a person.",
+};
+
+export class Implant {
+  selected = null;
+  #listeners = [];
+
+  constructor(content) {
+    this.update(content);
+  }
+
+  /** Takes new needles, and keeps the selection by name. Doubtful needles come first. */
+  update(content, selectedId = this.selected?.id) {
+    const byName = new Intl.Collator("en", { numeric: true }).compare;
+    this.needles = content.needles.toSorted((a, b) => isDoubtful(b) - isDoubtful(a) || byName(a.id, b.id));
+    this.plan = content.plan;
+    this.missing = content.missing;
+    this.select(this.needles.find(({ id }) => id === selectedId) ?? this.needles[0] ?? null);
+  }
+
+  select(needle) {
+    this.selected = needle;
+    this.#listeners.forEach((listener) => listener());
+  }
+
+  /** The needle so many rows down the table from the selected one, going round at the ends. */
+  neighbour(rows) {
+    return this.needles.at((this.needles.indexOf(this.selected) + rows) % this.needles.length);
+  }
+
+  onChange(listener) {
+    this.#listeners.push(listener);
+  }
+}
+
+export function isDoubtful({ approved, flags, confidence }) {
+  return !approved && (flags.some((flag) => flag !== "corrected") || (confidence ?? 1) < SURE_ABOVE);
+}
+
+export function lookOf(needle) {
+  if (isDoubtful(needle)) return LOOKS.doubtful;
+  return needle.flags.includes("corrected") ? LOOKS.edited : LOOKS.sure;
+}

@@ -1,0 +1,89 @@
+// The table of needles, doubtful ones first, and the figures of the selected one.
+
+import { el, fill, quantity, readouts } from "dom.js";
+import { line } from "drawing.js";
+import { FLAG_MEANINGS, isDoubtful, lookOf } from "implant.js";
+import { Ribbon } from "straight_view.js";
+import { pathLength } from "vectors.js";
+
+const TIP_EXTENT_MM = [-14, -3, 10, 3];
+const TIP_STEP_MM = 0.25;
+
+export class NeedleTable {
+  #body = el("tbody");
+  #tips = new Map();
+  #grid;
+  #implant;
+  #onPick;
+  hasVoxels = false;
+
+  constructor(grid, implant, onPick) {
+    [this.#grid, this.#implant, this.#onPick] = [grid, implant, onPick];
+    const head = el("tr", {}, ["Needle", "Tip, straightened", "± mm", "State"].map((name) => el("th", {}, name)));
+    this.element = el("div.needles", {}, el("table", {}, el("thead", {}, head), this.#body));
+  }
+
+  render() {
+    const { needles, missing, selected } = this.#implant;
+    const notFound = (id) =>
+      el("tr.missing", {}, el("th", { title: id }, `× ${id}`), el("td", { colSpan: 3 }, "! Planned, but not found"));
+    const none = !needles.length && el("tr", {}, el("td", { colSpan: 4 }, "No needle was found."));
+    const rows = needles.map((needle) => this.#row(needle));
+    fill(this.#body, missing.map(notFound), none, rows);
+    rows[needles.indexOf(selected)]?.scrollIntoView({ block: "nearest" });
+  }
+
+  #row(needle) {
+    const { colour, glyph } = lookOf(needle);
+    const state = stateOf(needle);
+    return el(
+      "tr",
+      { ariaSelected: needle === this.#implant.selected, onclick: () => this.#onPick(needle) },
+      el("th", { title: needle.id }, el("span", { style: `color: ${colour}` }, `${glyph} `), needle.id),
+      el("td", {}, this.hasVoxels && this.#tipImage(needle)),
+      el("td", {}, quantity(needle.tip_r95_mm, 1) ?? "–"),
+      el(isDoubtful(needle) ? "td.doubt" : "td", { title: state }, state),
+    );
+  }
+
+  #tipImage({ path_mm }) {
+    const key = JSON.stringify(path_mm);
+    if (!this.#tips.has(key)) {
+      const image = new Ribbon(this.#grid, path_mm, 0).render(TIP_EXTENT_MM, TIP_STEP_MM);
+      const canvas = el("canvas.image", { width: image.width, height: image.height });
+      const [context, x] = [canvas.getContext("2d"), -TIP_EXTENT_MM[0] / TIP_STEP_MM];
+      context.drawImage(image, 0, 0);
+      [0, image.height - 4].forEach((y) => line(context, [[x, y], [x, y + 4]], { colour: "#fff" }));
+      this.#tips.set(key, canvas);
+    }
+    return this.#tips.get(key);
+  }
+}
+
+function stateOf(needle) {
+  if (needle.approved) return "✓ approved";
+  const doubts = needle.flags.filter((flag) => flag !== "corrected");
+  if (isDoubtful(needle)) return `! ${doubts.join(", ") || "low confidence"}`;
+  return needle.flags.join(", ") || "clear";
+}
+
+export function describeNeedle(needle) {
+  if (!needle) return [];
+  const { colour, glyph } = lookOf(needle);
+  const measures = Object.entries(needle.measures).map(([key, value]) => {
+    const [unit, ...words] = key.split("_").reverse();
+    const name = words.reverse().join(" ");
+    return [name.charAt(0).toUpperCase() + name.slice(1), quantity(value, 1, unit === "deg" ? "°" : ` ${unit}`)];
+  });
+  return [
+    el("h2.status", { style: `color: ${colour}` }, `${glyph} ${needle.id}`, needle.approved && el("span.tag", {}, "✓ approved")),
+    needle.flags.map((flag) => el("p.note", {}, el("b", {}, `${flag}: `), FLAG_MEANINGS[flag])),
+    readouts([
+      ["Tip (LPS)", quantity(needle.path_mm[0], 1, " mm")],
+      ["95% radius", quantity(needle.tip_r95_mm, 1, " mm")],
+      ["Confidence", quantity(needle.confidence, 2)],
+      ["Length in view", quantity(pathLength(needle.path_mm), 1, " mm")],
+      ...measures,
+    ]),
+  ];
+}

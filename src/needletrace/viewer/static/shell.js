@@ -1,0 +1,130 @@
+// What clips and volumes share: the header, messages, display controls and keyboard shortcuts.
+
+import { el, fill } from "dom.js";
+
+const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
+
+export class Shell {
+  overlays = true;
+  #shortcuts = new Map();
+  #viewports = [];
+  #facts = el("span.facts");
+  #warnings = el("div.warnings");
+  #message = el("div.message", { role: "alert", hidden: true });
+  #help = el("dialog.help");
+
+  constructor(content) {
+    document.title = `${content.name} · needletrace`;
+    this.actions = el("div.actions");
+    this.main = el(`main.${content.kind}`);
+    const help = this.button("Keys", "?", () => this.#showHelp(content.version), "List the shortcuts");
+    const title = el("h1", { title: content.name }, content.name);
+    const header = el("header", {}, el("span.brand", {}, "needletrace"), title, this.#facts, this.actions, help);
+    document.body.append(header, this.#warnings, this.#message, this.main, this.#help);
+    document.addEventListener("keydown", (event) => this.#press(event));
+    this.warn(content.warnings);
+  }
+
+  describe(facts) {
+    fill(this.#facts, facts.filter(Boolean).join("  ·  "));
+  }
+
+  warn(warnings) {
+    fill(this.#warnings, warnings.map((warning) => el("p", {}, `⚠ ${warning}`)));
+  }
+
+  /** Shows a problem until it is dismissed, or clears it when called with nothing. */
+  complain(text, remedy = el("button", { onclick: () => this.complain() }, "Dismiss")) {
+    fill(this.#message, text && [el("span", {}, text), remedy]).hidden = !text;
+  }
+
+  /** Binds a key, such as "d", "Shift+d" or "Ctrl+z", and lists it in the help. */
+  shortcut(key, description, action) {
+    this.#shortcuts.set(key, { description, action });
+  }
+
+  button(label, key, action, description = label) {
+    const title = `${description} (${keyName(key)})`;
+    const button = el("button", { title, onclick: action }, label);
+    if (!/\w/.test(label)) button.ariaLabel = description;
+    // A clicked button must not keep the focus, or Space would press it again.
+    button.onmousedown = (event) => event.preventDefault();
+    this.shortcut(key, description, () => button.click());
+    return button;
+  }
+
+  /** Zoom, brightness, contrast and the overlay switch, for all of the given viewports. */
+  displayControls(viewports) {
+    this.#viewports = viewports;
+    const [first] = viewports;
+    const sliders = [slider("Brightness", "--brightness"), slider("Contrast", "--contrast")];
+    const reset = () => {
+      viewports.forEach((viewport) => viewport.fit());
+      sliders.forEach(({ reset }) => reset());
+    };
+    const overlays = this.button("Overlay", "o", () => this.#toggleOverlays(overlays), "Show or hide the overlay");
+    overlays.ariaPressed = true;
+    return el(
+      "div.toolbar",
+      {},
+      this.button("−", "-", () => first.zoomBy(1 / 1.3), "Zoom out"),
+      this.button("+", "+", () => first.zoomBy(1.3), "Zoom in"),
+      this.button("Reset", "0", reset, "Reset zoom, brightness and contrast"),
+      overlays,
+      sliders.map(({ element }) => element),
+    );
+  }
+
+  #toggleOverlays(button) {
+    button.ariaPressed = this.overlays = !this.overlays;
+    this.#viewports.forEach((viewport) => viewport.showOverlay(this.overlays));
+  }
+
+  #press(event) {
+    const { target } = event;
+    const isOwnKey = target.matches("button, a") && [" ", "Enter"].includes(event.key);
+    if (this.#help.open || event.altKey || isOwnKey || target.matches("input")) return;
+    const shortcut = this.#shortcuts.get(keyOf(event));
+    if (!shortcut) return;
+    event.preventDefault();
+    shortcut.action();
+  }
+
+  #showHelp(version) {
+    const keys = [...this.#shortcuts].map(([key, { description }]) =>
+      el("div", {}, el("kbd", {}, keyName(key)), description),
+    );
+    fill(
+      this.#help,
+      el("h2", {}, "Keyboard shortcuts"),
+      el("div.keys", {}, keys),
+      el("p.note", {}, `needletrace ${version}. Research software, not a medical device.`),
+      el("button", { onclick: () => this.#help.close() }, "Close"),
+    ).showModal();
+  }
+}
+
+function keyOf(event) {
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  // Which symbols need Shift depends on the keyboard, so it counts only with letters and named keys.
+  const shift = event.shiftKey && /^[a-z]|^.{2,}/.test(key) ? "Shift+" : "";
+  const alias = { "=": "+", Backspace: "Delete" }[key];
+  return `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${shift}${alias ?? key}`;
+}
+
+function keyName(key) {
+  return key.replace(/[^+]+$/, (last) => KEY_NAMES[last] ?? (last.length === 1 ? last.toUpperCase() : last));
+}
+
+function slider(name, variable) {
+  const input = el("input", { type: "range", min: -1, max: 1, step: 0.02 });
+  const apply = () => document.body.style.setProperty(variable, 3 ** input.valueAsNumber);
+  const reset = () => {
+    input.value = 0;
+    apply();
+  };
+  input.oninput = apply;
+  input.onpointerup = () => input.blur();
+  reset();
+  return { element: el("label.slider", {}, name, input), reset };
+}
