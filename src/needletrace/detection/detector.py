@@ -1,0 +1,62 @@
+"""From a square of pixels to the network's maps."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Array, Pair
+from needletrace.core.errors import InputError
+from needletrace.detection.layout import CELLS, INPUT_PX, Map, entry_plane, network_inputs
+from needletrace.detection.runner import WEIGHTS, load_model
+from needletrace.detection.view import View
+
+SHIPPED_DETECTOR = WEIGHTS / "detector.onnx"
+
+_SHAPES = {
+    "image": [1, 1, INPUT_PX, INPUT_PX],
+    "change": [1, 1, INPUT_PX // 2, INPUT_PX // 2],
+    "entry": [1, 1, CELLS, CELLS],
+    "maps": [1, len(Map), CELLS, CELLS],
+    "upside_down": [1],
+}
+_MIRROR_SIGNS = np.array(
+    [-1 if plane in (Map.OFFSET_X, Map.HEADING_X) else 1 for plane in Map], np.float32
+)[:, None, None]
+
+
+class Detector:
+    """The needle network, and the entry point where the user gave one."""
+
+    def __init__(self, path: Path | None = None, entry_px: Pair | None = None) -> None:
+        self.model = load_model(path or SHIPPED_DETECTOR)
+        if self.model.shapes != _SHAPES:
+            raise InputError(
+                f"{path} is not a needle detector. Give a file that `needletrace train` wrote "
+                "for the default method."
+            )
+        self._entry_px = entry_px
+
+    def maps(self, view: View, square: Array, earlier: Array | None, *, mirrored: bool) -> Array:
+        """The `Map` planes. A mirrored look gives a second opinion, and is turned back."""
+        entry_px = (
+            None if self._entry_px is None else view.image_to_square(np.array(self._entry_px))
+        )
+        planes = (*network_inputs(square, earlier), entry_plane(entry_px))
+        if not mirrored:
+            return self._run(*planes)[0]
+        return self._run(*(cv2.flip(plane, 1) for plane in planes))[0][..., ::-1] * _MIRROR_SIGNS
+
+    def upside_down_vote(self, square: Array) -> float:
+        """Above 0 if the probe seems to be at the bottom. Turning the square over negates it."""
+        as_given, turned = (
+            self._run(*network_inputs(pixels, None), entry_plane(None))[1]
+            for pixels in (square, cv2.flip(square, 0))
+        )
+        return as_given - turned
+
+    def _run(self, image: Array, change: Array, entry: Array) -> tuple[Array, float]:
+        maps, upside_down = self.model.run(
+            image=image[None, None], change=change[None, None], entry=entry[None, None]
+        )
+        return maps[0], float(upside_down[0])

@@ -1,0 +1,112 @@
+"""Real needle-free images, as tissue for simulated needles."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.core.errors import InputError
+from needletrace.simulation.dice import Dice
+
+_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
+_STORED_SIZE_PX = 448
+
+
+@dataclass(frozen=True)
+class Background:
+    """One image, with the probe at the top."""
+
+    name: str
+    """Its path within the folder of backgrounds."""
+    pixels: Array
+    imaged: Array
+    """255 inside the sector."""
+    inner_box: tuple[float, float, float, float]
+    """Left, top, right and bottom of a box of tissue, as shares of the image's size."""
+    weight: float
+    """Evens out sets of different sizes."""
+
+
+def load_backgrounds(folder: str | Path, *, leave_out: Collection[str] = ()) -> list[Background]:
+    """Every image under a folder, each subfolder being one set.
+
+    `leave_out` holds the beginnings of names to skip, such as "usgra" or "plus/bone".
+    """
+    folder = Path(folder)
+    paths = {
+        name: path
+        for path in sorted(folder.rglob("[!.]*"))
+        if path.suffix.lower() in _SUFFIXES
+        and not (name := path.relative_to(folder).as_posix()).startswith(tuple(leave_out))
+    }
+    if not paths:
+        raise InputError(
+            f"{folder} holds no images. Give a folder of needle-free ultrasound images."
+        )
+    sets = [path.parent for path in paths.values()]
+    return [_load(name, path, sets.count(path.parent) ** -0.5) for name, path in paths.items()]
+
+
+def _load(name: str, path: Path, weight: float) -> Background:
+    size = (_STORED_SIZE_PX, _STORED_SIZE_PX)
+    decoded = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    if decoded is None:
+        raise InputError(f"{path} is not a readable image. Remove it from the backgrounds.")
+    pixels = cv2.resize(decoded, size, interpolation=cv2.INTER_AREA)
+    lit = (cv2.medianBlur(pixels, 5) > 2).astype(np.uint8)
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    imaged = np.zeros_like(pixels)
+    if outlines:
+        cv2.fillConvexPoly(imaged, cv2.convexHull(np.concatenate(outlines)), 255)
+    return Background(name, pixels, imaged, _inner_box(imaged > 0), weight)
+
+
+def _inner_box(imaged: Array) -> tuple[float, float, float, float]:
+    """Shrinks a box from whichever side lies most outside the sector."""
+    small = imaged[::8, ::8]
+    size = len(small)
+    box = [0, 0, size, size]
+    while min(box[2] - box[0], box[3] - box[1]) > size // 3:
+        inside = small[box[1] : box[3], box[0] : box[2]]
+        shares = [side.mean() for side in (inside[:, 0], inside[0], inside[:, -1], inside[-1])]
+        worst = int(np.argmin(shares))
+        if shares[worst] > 0.95:
+            break
+        box[worst] += 1 if worst < 2 else -1
+    return box[0] / size, box[1] / size, box[2] / size, box[3] / size
+
+
+def pick(dice: Dice, backgrounds: Sequence[Background]) -> Background:
+    weights = np.cumsum([background.weight for background in backgrounds])
+    return backgrounds[int(np.searchsorted(weights, dice.between(0, weights[-1])))]
+
+
+def whole_view(dice: Dice, background: Background, size: int) -> tuple[Array, Array]:
+    """Nearly all of the image, and its sector, as square arrays."""
+    left, right = dice.maybe(0.6, 0, 0.15), 1 - dice.maybe(0.6, 0, 0.15)
+    box = (left, 0.0, right, 1 - dice.maybe(0.6, 0, 0.3))
+    views = [_cut(image, box, size) for image in (background.pixels, background.imaged)]
+    return views[0], views[1] > 127
+
+
+def tissue_patch(dice: Dice, background: Background, size: int) -> Array:
+    """A square of tissue alone, sheared so that its layers take new slopes."""
+    left, top, right, bottom = background.inner_box
+    spare_x, spare_y = (
+        (right - left) * dice.between(0, 0.45),
+        (bottom - top) * dice.between(0, 0.45),
+    )
+    shift_x, shift_y = dice.between(0, spare_x), dice.between(0, spare_y) * dice.between(0, 1)
+    box = (left + shift_x, top + shift_y, right - spare_x + shift_x, bottom - spare_y + shift_y)
+    shear = dice.maybe(0.6, -0.5, 0.5)
+    matrix = np.array([[1, 0, 0], [shear, 1, -shear * size / 2]])
+    patch = _cut(background.pixels, box, size)
+    return cv2.warpAffine(patch, matrix, (size, size), borderMode=cv2.BORDER_REFLECT)
+
+
+def _cut(image: Array, box: tuple[float, float, float, float], size: int) -> Array:
+    left, top, right, bottom = (round(share * _STORED_SIZE_PX) for share in box)
+    return cv2.resize(image[top:bottom, left:right], (size, size), interpolation=cv2.INTER_AREA)

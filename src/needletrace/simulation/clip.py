@@ -1,0 +1,168 @@
+"""Labelled 2D insertions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.core.clip import Clip, Frame
+from needletrace.core.errors import InputError
+from needletrace.core.track import Estimate, Status
+from needletrace.simulation.backgrounds import Background
+from needletrace.simulation.dice import Dice
+from needletrace.simulation.hand import Motion, Script, plan_motion
+from needletrace.simulation.obstacle import Obstacle
+from needletrace.simulation.probe import Sway
+from needletrace.simulation.scene import FAINTEST_TIP, Moment, Scene, SceneNeedle
+from needletrace.tracking.measures import describe
+from needletrace.tracking.method import Sighting
+
+_SIDE_LIMITS_PX = (64, 4096)
+_MOST_FRAMES = 1_000_000
+
+
+@dataclass(frozen=True)
+class ClipSettings:
+    """Whatever is None is drawn from the seed."""
+
+    frames: int = 150
+    fps: float = 30.0
+    size_px: tuple[int, int] = (580, 400)
+    """Width and height."""
+    script: Script = "free"
+    """What happens: "free" is pushes, pauses and withdrawals."""
+    probe: Literal["linear", "convex"] | None = None
+    probe_at: Literal["top", "bottom"] | None = None
+    depth_mm: float | None = None
+    """The image's height."""
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height."""
+    contrast_db: float | None = None
+    """The needle's echo above the tissue's: 10 is faint and 30 is clear."""
+
+    def __post_init__(self) -> None:
+        low, high = _SIDE_LIMITS_PX
+        aspect = self.size_px[0] * self.pixel_aspect / max(self.size_px[1], 1)
+        for holds, rule in (
+            (1 <= self.frames <= _MOST_FRAMES, f"from 1 to {_MOST_FRAMES:,} frames"),
+            (0.1 <= self.fps <= 1000, "from 0.1 to 1000 frames a second"),
+            (low <= min(self.size_px) <= max(self.size_px) <= high, f"sides of {low} to {high} px"),
+            (0.5 <= aspect <= 3, "a width of 0.5 to 3 times its height"),
+            (self.depth_mm is None or 5 <= self.depth_mm <= 500, "a depth of 5 to 500 mm"),
+            (self.contrast_db is None or 5 <= self.contrast_db <= 60, "a contrast of 5 to 60 dB"),
+        ):
+            if not holds:
+                raise InputError(f"A simulated clip needs {rule}. Change that setting.")
+
+
+@dataclass(frozen=True)
+class SimulatedClip:
+    clip: Clip
+    truth: list[Estimate]
+    """`predicted` where an obstacle hides the tip. `absent` also while it is out of the plane."""
+    depths_mm: Array
+    """The inserted length in each frame, as a robot would know it."""
+
+
+def simulate_clip(
+    seed: int,
+    settings: ClipSettings = ClipSettings(),  # noqa: B008 (frozen)
+    backgrounds: Sequence[Background] = (),
+) -> SimulatedClip:
+    """An insertion on one of the backgrounds, or on simulated tissue if there are none.
+
+    Frames are rendered as they are read, and are the same every time.
+    """
+    if seed < 0:
+        raise InputError(f"The seed {seed} is negative. Give 0 or more.")
+    # Three numbers, so that no clip shares its draws with a training sample.
+    dice = Dice(seed, 0, 2)
+    scene, needles = _draw_scene(dice, settings, backgrounds)
+    convex = scene.probe.fan.convex
+    depth_mm = settings.depth_mm or (dice.between(60, 110) if convex else dice.between(30, 65))
+    upside_down = settings.probe_at == "bottom" if settings.probe_at else dice.chance(0.15)
+    times_s = np.arange(settings.frames) / settings.fps
+    path = needles[0].path
+    motion = plan_motion(dice, settings.script, times_s, path.length * depth_mm)
+    if motion.shadow:
+        start, end = (share * path.length for share in motion.shadow)
+        scene.obstacle = Obstacle(dice, scene.probe, path, start, end)
+    moments = _moments(dice, times_s, motion, needles)
+
+    height = settings.size_px[1]
+    spacing_mm = (depth_mm / height * settings.pixel_aspect, depth_mm / height)
+
+    def read_frames() -> Iterator[Frame]:
+        for index, moment in enumerate(moments):
+            pixels = scene.render(moment, Dice(seed, index, 3)).pixels
+            yield Frame(pixels[::-1].copy() if upside_down else pixels, float(times_s[index]))
+
+    truth = []
+    for index, moment in enumerate(moments):
+        sighting = Sighting("absent")
+        if moment.needle and moment.inserted > 0 and not motion.out_of_plane[index]:
+            shaft_px = scene.shaft_px(moment.needle.path, moment)
+            if upside_down:
+                shaft_px[:, 1] = height - 1 - shaft_px[:, 1]
+            status: Status = "predicted" if scene.hides(moment) else "seen"
+            sighting = Sighting(status, 1.0, shaft_px)
+        truth.append(
+            describe(sighting, index, Frame(np.empty(0), float(times_s[index])), spacing_mm)
+        )
+    depths_mm = np.array([moment.inserted * depth_mm for moment in moments])
+    return SimulatedClip(Clip(read_frames, spacing_mm, settings.frames), truth, depths_mm)
+
+
+def _draw_scene(
+    dice: Dice, settings: ClipSettings, backgrounds: Sequence[Background]
+) -> tuple[Scene, list[SceneNeedle]]:
+    """Draws until every needle's tip shows, however faintly, all along its path."""
+    width, height = settings.size_px
+    convex = None if settings.probe is None else settings.probe == "convex"
+    aspect = width * settings.pixel_aspect / height
+    for _ in range(200):
+        scene = Scene(dice, settings.size_px, aspect, backgrounds, convex)
+        scene.contrast_db = settings.contrast_db or scene.contrast_db
+        wanted = 2 if settings.script == "reinsert" else 1
+        drawn = [scene.draw_needle(shortest=0.45 * min(aspect, 1)) for _ in range(wanted)]
+        if dice.chance(0.3):
+            scene.add_old_track(beside_needle=settings.script != "no-needle")
+        scene.finish()
+        needles = [needle for needle in drawn if needle and _shows_throughout(scene, needle, dice)]
+        if len(needles) == wanted:
+            return scene, needles
+    raise InputError("No needle shows on these backgrounds. Give darker ones, or more contrast.")
+
+
+def _shows_throughout(scene: Scene, needle: SceneNeedle, dice: Dice) -> bool:
+    return all(
+        scene.render(Moment(needle, share * needle.path.length), dice).tip_contrast >= FAINTEST_TIP
+        for share in np.linspace(0.08, 1, 9).tolist()
+    )
+
+
+def _moments(
+    dice: Dice, times_s: Array, motion: Motion, needles: list[SceneNeedle]
+) -> list[Moment]:
+    unrest = dice.scale(0.1, 1)
+    sway = [
+        dice.wave(times_s, dice.between(1, 3)) * size * unrest for size in (0.025, 0.012, 0.012)
+    ]
+    drift_rad = (dice.wave(times_s, 1.5) + times_s * 0.5) * unrest
+    strain = dice.wave(times_s, 3) * dice.between(0, 0.004) + motion.share * dice.between(0, 0.015)
+    moments = []
+    for index, share in enumerate(motion.share.tolist()):
+        needle = needles[int(motion.second_pass[index])]
+        moments.append(
+            Moment(
+                needle,
+                share * needle.path.length,
+                float(motion.gain_db[index]),
+                Sway(*(float(axis[index]) for axis in sway)),
+                float(drift_rad[index]),
+                float(strain[index]),
+            )
+        )
+    return moments

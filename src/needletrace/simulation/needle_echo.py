@@ -1,0 +1,224 @@
+"""How a needle looks in beam space. Its artefacts, more than its shaft, tell it from fascia."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.simulation.dice import Dice, bell, decay, gain, power, step
+from needletrace.simulation.needle_path import NeedlePath
+from needletrace.simulation.probe import Probe
+
+
+@dataclass(frozen=True)
+class _Wing:
+    """A side lobe of the tip's echo: a streak across the beams that droops away from the tip."""
+
+    strength: float
+    reach: float
+    droop: float
+    slope: float
+    thickness: float
+    spread: float
+    ahead_share: float
+    """Its strength ahead of the tip, against that behind."""
+
+
+@dataclass(frozen=True)
+class _Ghost:
+    """A dimmer line that parts from the shaft on the probe's side, and may overshoot the tip."""
+
+    strength: float
+    divergence: float
+    pivot_share: float
+    offset: float
+    width: float
+    overshoot: float
+    softness: float
+
+
+class NeedleEcho:
+    """One needle's look, drawn once and rendered at any inserted length."""
+
+    def __init__(self, dice: Dice, probe: Probe, path: NeedlePath, contrast_db: float) -> None:
+        self._probe, self._path = probe, path
+        self._along, self._below = path.coordinates(probe.x, probe.y)
+        self._width = dice.scale(0.0015, 0.0042) * (1 + probe.coarseness * dice.between(0, 1.4))
+        # Half of the needles keep their brightness however much the pulse blurs them.
+        self._boost = math.hypot(1, 0.72 * probe.pulse_length / self._width * dice.chance(0.5))
+        convex = probe.fan.convex
+        floats = not convex and abs(math.sin(path.heading_rad)) < 0.27 and dice.chance(0.5)
+        has_blob = dice.chance(0.75 if convex else 0.2 if floats else 0.45)
+
+        profile_db = self._floating_db(dice, contrast_db) if floats else self._profile_db(dice)
+        self._shaft = self._cross_section(dice) * power(contrast_db + profile_db)
+        self._beneath = self._echoes_beneath(dice, contrast_db, profile_db)
+        self._shadow_db = dice.maybe(0.35, 1, 9)
+        self._end_softness = dice.scale(0.001, 0.004)
+        self._taper_db = dice.maybe(
+            0.7 if floats else 0.3, 3, 18 if has_blob else contrast_db / 2.5
+        )
+        self._taper_length = dice.scale(0.01, 0.04) if floats else dice.scale(0.02, 0.25)
+
+        tip_db = min(max(contrast_db + dice.between(-4, 12), 11), 42)
+        self._blob = gain(tip_db) if has_blob else 0.0
+        self._blob_width = self._width * dice.between(0.8, 1.5) + dice.between(0, 0.003)
+        self._blob_length = self._blob_width * dice.between(1, 2.2)
+        self._blob_below = dice.between(-0.003, 0.005)
+        self._bevel_gap = dice.maybe(0.2, 0.008, 0.025) if has_blob else 0.0
+        self._wings = self._draw_wings(dice, tip_db) if has_blob else []
+        self._comet = gain(tip_db - dice.between(6, 16)) if has_blob and dice.chance(0.25) else 0.0
+        self._comet_size = dice.between(0.004, 0.012), dice.between(0.01, 0.05)
+        has_ghost = contrast_db > 11 and dice.chance(0.5 if convex else 0.08)
+        self._ghost = self._draw_ghost(dice, contrast_db) if has_ghost else None
+        self._channel = self._channel_ahead(dice, contrast_db) if dice.chance(0.15) else None
+
+    def render(self, inserted: float) -> tuple[Array, Array, Array]:
+        """The needle's own echo, the diffuse artefacts round it, and its shadow in dB."""
+        probe, path = self._probe, self._path
+        tip_beam, tip_depth = map(float, probe.fan.to_beam(*path.points(np.array([inserted]))[0]))
+        behind = inserted - self._along
+        beams_ahead = (probe.beam - tip_beam) * path.side
+        crossed = step(beams_ahead * -120)
+
+        echo = self._shaft * step((behind - self._bevel_gap) / self._end_softness + 1)
+        if self._taper_db:
+            echo *= power(decay(behind / self._taper_length) * -self._taper_db)
+        echo += self._beneath[0] * crossed
+        if self._blob:
+            offset = (self._below - self._blob_below) / self._blob_width
+            echo += self._blob * bell(behind / self._blob_length) * bell(offset)
+
+        sideways = beams_ahead * (probe.fan.half_angle_rad * (probe.fan.radius + tip_depth))
+        haze = self._beneath[1] * crossed + self._tip_artefacts(sideways, probe.depth - tip_depth)
+        if self._ghost:
+            haze += self._ghost_line(self._ghost, inserted, behind)
+        if self._channel is not None:
+            haze += self._channel
+        shadow_db = (self._below > 3 * self._width) * (crossed * -self._shadow_db)
+        return probe.blur(echo * self._boost), probe.blur(haze), shadow_db
+
+    def _profile_db(self, dice: Dice) -> Array:
+        """Brightness along the shaft: it ripples, fades, and is best where beams meet it squarely."""
+        probe, path = self._probe, self._path
+        share = 1 - self._along / path.length
+        profile_db = dice.wave(self._along, dice.scale(5, 30)) * dice.between(0, 3.5)
+        if dice.chance(0.4):
+            profile_db += dice.wave(self._along, dice.scale(50, 200)) * dice.between(0, 3)
+        if probe.fan.convex and dice.chance(0.6):
+            glancing = np.abs(np.sin(probe.beam * probe.fan.half_angle_rad + path.heading_rad))
+            at_end = float(glancing[0, probe.cell_at(path.points(np.array([path.length])))[1][0]])
+            profile_db += np.minimum((at_end - glancing) * dice.between(0, 25), 8)
+        if path.length > 0.25 and dice.chance(0.3):
+            near_entry = step((share - dice.between(0.3, 0.8)) / dice.between(0.03, 0.15))
+            if dice.chance(0.4):
+                near_entry *= step((0.85 - share) / 0.05)
+            profile_db -= near_entry * dice.between(6, 25)
+        if dice.chance(0.25):
+            gap = bell((share - dice.between(0.2, 0.8)) / dice.between(0.04, 0.14))
+            profile_db -= gap * dice.between(6, 22)
+        return profile_db
+
+    def _floating_db(self, dice: Dice, contrast_db: float) -> Array:
+        """A level needle that drifts out of the plane, so that its entry end fades to nothing."""
+        share = 1 - self._along / self._path.length
+        gone = np.clip((share - dice.between(0.15, 0.55)) / dice.between(0.2, 0.5), 0, 2)
+        ripple_db = dice.wave(self._along, dice.scale(5, 20)) * dice.between(0, 2)
+        return ripple_db - gone ** dice.between(1, 2) * contrast_db
+
+    def _cross_section(self, dice: Dice) -> Array:
+        across = self._below / self._width
+        walls = bell(across)
+        if dice.chance(0.3):
+            walls += bell(across + dice.between(2.5, 5)) * gain(dice.between(-18, -4))
+        return walls
+
+    def _echoes_beneath(
+        self, dice: Dice, contrast_db: float, profile_db: Array
+    ) -> tuple[Array | float, Array | float]:
+        """Sound that rings inside the needle: evenly spaced repeats, and a haze."""
+        below = np.maximum(self._below, 0)
+        ripple_db = dice.wave(self._along, dice.scale(4, 20)) * dice.between(0, 5)
+        repeats: Array | float = 0.0
+        haze: Array | float = 0.0
+        if dice.chance(0.4):
+            period = self._width * dice.between(2.5, 5) + dice.between(0.002, 0.016)
+            order = np.rint(below / period)
+            loss_db = dice.between(2, 9) + np.minimum(order, 15) * dice.between(3, 9)
+            lines = bell((below - order * period) / self._width) * (order > 0)
+            repeats = lines * power(contrast_db + profile_db + ripple_db - loss_db)
+        if dice.chance(0.5):
+            level_db = np.minimum(contrast_db * dice.between(0.2, 0.7) + 0.4 * profile_db, 18)
+            haze = decay(below / dice.scale(0.012, 0.1)) * (below > 0) * power(level_db + ripple_db)
+        return repeats, haze
+
+    def _draw_wings(self, dice: Dice, tip_db: float) -> list[_Wing]:
+        convex = self._probe.fan.convex
+        wings = []
+        if dice.chance(0.55):
+            wings.append(
+                _Wing(
+                    strength=gain(min(tip_db - dice.between(7, 20), 20)),
+                    reach=dice.scale(0.02, 0.14),
+                    droop=dice.between(0, 2.8 if convex else 1.1),
+                    slope=dice.around(0.15),
+                    thickness=dice.between(0.003, 0.008),
+                    spread=dice.between(0, 0.06),
+                    ahead_share=gain(dice.around(7)),
+                )
+            )
+        if dice.chance(0.4 if convex else 0.12):
+            wings.append(
+                _Wing(
+                    strength=gain(min(tip_db - dice.between(8, 20), 18)),
+                    reach=dice.between(0.08, 0.3),
+                    droop=dice.between(0, 2.2),
+                    slope=-dice.between(0.1, 0.65),
+                    thickness=0.006,
+                    spread=dice.between(0.03, 0.12),
+                    ahead_share=0.0,
+                )
+            )
+        return wings
+
+    def _tip_artefacts(self, sideways: Array, deeper: Array) -> Array:
+        """Wings and a comet tail. `sideways` is one row, and `deeper` one column."""
+        total = np.zeros(self._probe.shape, np.float32)
+        distance = np.abs(sideways)
+        for wing in self._wings:
+            line = deeper - sideways * (wing.slope + wing.droop * sideways)
+            fading = decay(distance / wing.reach) * (
+                1 + (wing.ahead_share - 1) * step(sideways * 150)
+            )
+            total += bell(line / (wing.thickness + wing.spread * distance)) * (
+                fading * wing.strength
+            )
+        if self._comet:
+            width, length = self._comet_size
+            total += bell(sideways / width) * (decay(deeper / length) * (deeper > 0) * self._comet)
+        return total
+
+    def _draw_ghost(self, dice: Dice, contrast_db: float) -> _Ghost:
+        return _Ghost(
+            strength=gain(min(contrast_db - dice.between(4, 17), 16)),
+            divergence=dice.between(0.02, 0.2),
+            pivot_share=dice.between(-0.1, 0.45),
+            offset=dice.between(0, 0.012),
+            width=self._width * dice.between(0.7, 1.5),
+            overshoot=dice.between(-0.06, 0.18),
+            softness=dice.between(0.008, 0.035),
+        )
+
+    def _ghost_line(self, ghost: _Ghost, inserted: float, behind: Array) -> Array:
+        parted = np.maximum(self._along - ghost.pivot_share * inserted, 0) * ghost.divergence
+        line = bell((self._below + parted + ghost.offset) / ghost.width)
+        overshoot = ghost.overshoot * min(inserted / 0.25, 1)
+        return line * step((behind + overshoot) / ghost.softness) * ghost.strength
+
+    def _channel_ahead(self, dice: Dice, contrast_db: float) -> Array:
+        """The faint channel of a deeper pass along the same line."""
+        past_end = self._along - self._path.length
+        line = bell((self._below - np.maximum(past_end, 0) * dice.around(0.1)) / self._width)
+        level_db = min(contrast_db - dice.between(8, 20), 9)
+        return line * step((dice.between(0.04, 0.3) - past_end) / 0.02) * gain(level_db)

@@ -1,0 +1,37 @@
+"""The detector to and from ONNX, which holds numbers and a graph but no code."""
+
+import copy
+import io
+import warnings
+
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from needletrace.detection.layout import CELLS, INPUT_PX
+from needletrace.training.network import Block, Detector
+
+
+def without_norms(model: Detector) -> Detector:
+    """A copy for inference, with each block's normalisation folded into its convolution."""
+    model = copy.deepcopy(model).cpu().eval()
+    for block in model.modules():
+        if isinstance(block, Block) and isinstance(block.norm, nn.BatchNorm2d):
+            block.conv, block.norm = fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()
+    return model
+
+
+def to_onnx(model: Detector) -> bytes:
+    sizes = {"image": INPUT_PX, "change": INPUT_PX // 2, "entry": CELLS}
+    stored = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            without_norms(model).to(memory_format=torch.contiguous_format),
+            tuple(torch.zeros(1, 1, size, size) for size in sizes.values()),
+            stored,
+            input_names=list(sizes),
+            output_names=["maps", "upside_down"],
+            do_constant_folding=False,  # keeps the weights' names, for `from_onnx`
+            dynamo=False,  # the newer exporter writes source paths into the file
+        )
+    return stored.getvalue()
