@@ -180,6 +180,10 @@ def _check_alike(slices: list[Slice], source: Path) -> None:
             "having a position": piece.origin_mm is None,
         }
 
+    if len({piece.header.get("FrameOfReferenceUID") for piece in slices}) > 1:
+        raise InputError(
+            f"{source} mixes images that differ in frame of reference. Keep those of one scan."
+        )
     first = traits(slices[0])
     for piece in slices[1:]:
         for name, value in traits(piece).items():

@@ -54,7 +54,8 @@ def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) 
 
     if kind := itk_kind(path):
         return read_itk_volume(path, kind, spacing)
-    raise InputError(f"{path} is {'not a volume' if path.stat().st_size else 'empty'}. {_KINDS}")
+    cause = "not a volume, or is cut off in its header" if path.stat().st_size else "empty"
+    raise InputError(f"{path} is {cause}. {_KINDS}")
 
 
 def write_volume(path: str | Path, volume: Volume) -> None:
@@ -83,11 +84,10 @@ def dicom_slices(path: Path) -> "list[Slice]":
     if not dicom_files:
         return []
     suffixes = {file.suffix.lower() for file in dicom_files} & {".dcm", ".ima"}
-    if path.is_dir():
-        # A file cut off before its signature would otherwise pass for a stranger, and be missed.
-        for file in sorted(set(files) - set(dicom_files)):
-            if file.suffix.lower() in suffixes:
-                raise InputError(f"{file} is empty, cut off or damaged. Copy or export it again.")
+    # A file cut off before its signature would otherwise pass for a stranger, and be missed.
+    for file in sorted(set(files) - set(dicom_files)):
+        if file.suffix.lower() in suffixes:
+            raise InputError(f"{file} is empty, cut off or damaged. Copy or export it again.")
     from needletrace.formats.dicom_series import find_slices
 
     return find_slices(dicom_files, path)
