@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from needletrace.core.version import __version__
 
 if TYPE_CHECKING:
+    from needletrace.api.batch import batch
+    from needletrace.api.evaluate import evaluate
     from needletrace.api.locate import locate
     from needletrace.api.track import track, track_to_folder
     from needletrace.api.track_result import Track
@@ -28,6 +30,8 @@ _HOMES = {
     "Tracker": "tracking.tracker",
     "Volume": "core.volume",
     "locate": "api.locate",
+    "batch": "api.batch",
+    "evaluate": "api.evaluate",
     "track": "api.track",
     "track_to_folder": "api.track",
 }
@@ -42,6 +46,8 @@ __all__ = [
     "Tracker",
     "Volume",
     "__version__",
+    "batch",
+    "evaluate",
     "locate",
     "track",
     "track_to_folder",

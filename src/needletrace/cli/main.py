@@ -1,13 +1,14 @@
 """The `needletrace` command: lists the subcommands and turns failures into one plain message."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from needletrace.cli.messages import plain_message
 from needletrace.core.errors import InputError
+from needletrace.core.os_errors import plain_message
 from needletrace.core.version import __version__
 
 EXIT_BAD_INPUT = 2
@@ -57,6 +58,9 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # A polite kill unwinds like Ctrl-C, so that unfinished files are cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A file's name may hold what the terminal's encoding does not.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
 
 

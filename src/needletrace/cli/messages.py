@@ -1,26 +1,17 @@
 """Words for the terminal. They are printed plainly, as rich's markup would swallow brackets."""
 
-import errno
 import sys
-from collections.abc import Iterable
-
-_REMEDIES = {
-    errno.ENOSPC: "Free some space, or choose another --out.",
-    errno.EDQUOT: "Free some space, or choose another --out.",
-    errno.EROFS: "Choose another --out.",
-    errno.EACCES: "Check its permissions.",
-    errno.EPERM: "Check its permissions.",
-}
-
-
-def plain_message(error: Exception) -> str:
-    """The file, the cause and the remedy, also for an error from the operating system."""
-    if not isinstance(error, OSError) or error.errno is None:
-        return str(error)
-    where = f"{error.filename}: " if error.filename else ""
-    return f"{where}{error.strerror}. {_REMEDIES.get(error.errno, 'Check the path and try again.')}"
+from collections.abc import Iterable, Sequence
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
+
+
+def print_columns(rows: Sequence[Sequence[object]]) -> None:
+    """Rows with their cells lined up. None is left blank."""
+    texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -24,14 +24,14 @@ _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
 
 def holds_images(path: Path) -> bool:
     """False for a plan, a dose, a report or a DICOMDIR. True for an image, even a cut-off one."""
-    with _reading(path), path.open("rb") as stream:
-        return _is_image_class(_read_header(stream))
+    with reading_dicom(path), path.open("rb") as stream:
+        return _is_image_class(read_header(stream))
 
 
 def open_dicom_clip(path: Path) -> Clip:
     notes: list[str] = []
-    with _reading(path), path.open("rb") as stream:
-        header = _read_header(stream)
+    with reading_dicom(path), path.open("rb") as stream:
+        header = read_header(stream)
         if not _is_image_class(header):
             raise InputError(
                 f"{path} is a DICOM file without images ({_sop_class(header).name}). "
@@ -47,7 +47,7 @@ def open_dicom_clip(path: Path) -> Clip:
     def read_frames() -> Iterator[Frame]:
         pictures = decoded_frames(path)
         for index in range(count):
-            with _reading(path):
+            with reading_dicom(path):
                 pixels = to_grey(next(pictures), path)
             yield Frame(pixels, times_s[index] if times_s else None)
 
@@ -61,7 +61,7 @@ def open_dicom_clip(path: Path) -> Clip:
 def decoded_frames(path: Path) -> Iterator[Array]:
     """Each frame as grey or RGB, brightest where the echo is strongest."""
     with path.open("rb") as stream:
-        header = _read_header(stream)
+        header = read_header(stream)
         syntax = header.file_meta.TransferSyntaxUID
         options = as_pixel_options(header, raw=True)
         if syntax.is_deflated:
@@ -81,7 +81,7 @@ def decoded_frames(path: Path) -> Iterator[Array]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading_dicom(path: Path) -> Iterator[None]:
     """pydicom meets a broken file with almost any error, and its words may quote the header."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -96,7 +96,7 @@ def _damaged(path: Path) -> InputError:
     return InputError(f"{path} is a cut-off or damaged DICOM file. Copy or export it again.")
 
 
-def _read_header(stream: BinaryIO) -> Dataset:
+def read_header(stream: BinaryIO) -> Dataset:
     """Leaves the stream at the start of the pixel data element."""
     header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
     if "TransferSyntaxUID" not in header.file_meta:

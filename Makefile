@@ -1,0 +1,43 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 and make are required.
+
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint wheel bench
+
+demo: .venv/has-product
+	$(BIN)/needletrace demo --out demo --overwrite
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/has-tools
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+# Builds the wheel, installs it outside the checkout, and runs its demo there.
+wheel: $(BIN)/python
+	.ci/check-install $(BIN)/python wheel
+
+bench: .venv/has-tools build/csrt/cv2
+	$(BIN)/python benchmarks/compare_2d.py
+	$(BIN)/python benchmarks/stress_2d.py
+	$(BIN)/python benchmarks/speed_2d.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 is needed. Name it, as in: make PYTHON=/usr/bin/python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-product: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/has-tools: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[dev,train]'
+	@touch $@ .venv/has-product
+
+# CSRT is only in OpenCV's contrib build, which cannot share an environment with the plain one.
+build/csrt/cv2: | $(BIN)/python
+	$(INSTALL) --no-deps --target build/csrt opencv-contrib-python-headless

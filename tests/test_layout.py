@@ -1,0 +1,84 @@
+"""Imports go one way through the package, and the command starts without heavy libraries."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import needletrace
+from needletrace.cli.main import COMMANDS
+
+PACKAGE = Path(needletrace.__file__).parent
+# A part may import itself and the layers after its own.
+LAYERS = [
+    {"cli"},
+    {"api"},
+    {"live", "viewer", "evaluation", "training"},
+    {"simulation"},
+    {"tracking", "locating"},
+    {"detection"},
+    {"formats"},
+    {"core"},
+]
+DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
+
+
+def imports_of(source):
+    """Every module named by an import, those inside functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "use absolute imports"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def forbidden_imports(part, source):
+    for name in imports_of(source):
+        top, _, rest = name.partition(".")
+        # The top level's own names are the API.
+        target = rest.partition(".")[0] if rest.partition(".")[0] in DEPTH else "api"
+        if top == "needletrace" and target != part and DEPTH[target] <= DEPTH[part]:
+            yield name
+        if top == "torch" and part != "training":
+            yield name
+
+
+def test_imports_follow_the_layers():
+    found = [
+        f"{path.relative_to(PACKAGE)} imports {name}"
+        for path in PACKAGE.glob("*/**/*.py")
+        for name in forbidden_imports(path.relative_to(PACKAGE).parts[0], path.read_text("utf-8"))
+    ]
+    assert found == []
+
+
+@pytest.mark.parametrize(
+    ("part", "source"),
+    [
+        ("core", "from needletrace.formats import table"),
+        ("tracking", "def f():\n import needletrace.locating.locator"),
+        ("viewer", "from needletrace import track"),
+        ("detection", "import torch"),
+    ],
+)
+def test_a_wrong_import_is_noticed(part, source):
+    assert list(forbidden_imports(part, source))
+
+
+def test_help_loads_no_heavy_library():
+    script = f"""
+import sys
+from needletrace.cli.main import run
+for command in [[], *([name] for name in {list(COMMANDS)})]:
+    assert run([*command, "--help"]) == 0
+assert not {{"numpy", "cv2", "scipy", "torch", "flask"}} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_public_name_loads():
+    assert all(hasattr(needletrace, name) for name in needletrace.__all__)
