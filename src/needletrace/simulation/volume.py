@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle
 from needletrace.core.volume import Volume
 from needletrace.simulation.implant import overlays
@@ -17,6 +18,7 @@ from needletrace.simulation.implant.scene import Scene, Section
 HIDDEN_LENGTH_MM = 4.0
 HIDDEN_BELOW_DB = 5.0
 DEEP_SHADOW_DB = 15.0
+MOST_NEEDLES = 40
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class VolumeSettings:
     """Whether gas and calcifications hide stretches of some needles."""
     overlays: bool | None = None
     """Whether template dots and contours are drawn over the tissue."""
+
+    def __post_init__(self) -> None:
+        columns, rows = self.size_px or (None, None)
+        for name, value, least, most in (
+            ("needle count", self.needle_count, 0, MOST_NEEDLES),
+            ("slice spacing in mm", self.slice_spacing_mm, 0.25, 10),
+            ("length in mm", self.length_mm, 20, 100),
+            ("pixel size in mm", self.pixel_mm, 0.08, 1),
+            ("width in pixels", columns, 64, 1200),
+            ("height in pixels", rows, 64, 1200),
+        ):
+            if value is not None and not least <= value <= most:
+                raise InputError(f"The {name} is {value:g}. Give one from {least} to {most}.")
 
 
 @dataclass(frozen=True)
@@ -98,6 +113,8 @@ def simulate_volume(seed: int, settings: VolumeSettings | None = None) -> Simula
     >>> len(simulate_volume(1, settings).needles)
     12
     """
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Give a whole number from 0 up.")
     settings = settings or VolumeSettings()
     rng = np.random.default_rng(seed)
     depths_mm = np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)

@@ -65,7 +65,7 @@ class Anatomy:
         self._urethra_slope = rng.normal([0, 0.05], [0.02, 0.08])
         self._urethra_lift_mm = rng.uniform(-2, 5)
         self._catheter = self._draw_catheter(rng) if rng.random() < 0.8 else None
-        self._catheter_fading = Wave(rng, 4.0, 25), Wave(rng, 5.0, 18)
+        self._catheter_fading = Wave(rng, 4.0, 25), Wave(rng, 3.5, 18)
         self.bodies = [*self._calcifications(rng), *self._fasciae(last_z_mm, rng)]
 
     def offside(self, x_mm: float, height_mm: float) -> float:
@@ -107,7 +107,9 @@ class Anatomy:
         near_wall, diameter_mm = self._catheter
         x_mm, height_mm = self._urethra(z_mm)
         near, far = (fading(z_mm) for fading in self._catheter_fading)
-        repeats = tuple((behind, aside, level + far) for behind, aside, level in near_wall.repeats)
+        repeats = tuple(
+            (behind, aside, level + far - near) for behind, aside, level in near_wall.repeats
+        )
         echo = replace(
             near_wall,
             x_mm=x_mm,
@@ -126,13 +128,17 @@ class Anatomy:
     def _draw_catheter(self, rng: Generator) -> tuple[Echo, float]:
         """A tube far wider than a needle, with an echo from each face of its two walls."""
         diameter_mm, wall_mm = rng.uniform(3.5, 6), rng.uniform(0.8, 1.6)
+        if rng.random() < 0.2:  # Filled with aerated gel, it is one thick, bright mass.
+            sizes_mm = rng.uniform([0.6, 0.35], [1.2, 0.9])
+            return Echo(0, 0, rng.uniform(14, 26), *sizes_mm, comet_db=-8, comet_mm=4), diameter_mm
+        brightest_db, near_db = rng.uniform(10, 24), rng.choice([0, rng.uniform(-14, 0)])
         faces = (
-            (wall_mm, 0.0, rng.uniform(-12, 0)),
-            (diameter_mm - wall_mm, 0.0, rng.uniform(-10, 3)),
-            (diameter_mm, 0.0, rng.uniform(-6, 6)),
+            (wall_mm, rng.normal(0, 0.2), rng.uniform(-12, 2)),
+            (diameter_mm - wall_mm, rng.normal(0, 0.2), rng.uniform(-14, -2) - near_db),
+            (diameter_mm, rng.normal(0, 0.2), rng.uniform(-5, 0) - near_db),
         )
-        width_mm, thickness_mm = rng.uniform(0.4, 1.0), rng.uniform(0.05, 0.3)
-        echo = Echo(0, 0, rng.uniform(6, 19), width_mm, thickness_mm, repeats=faces)
+        width_mm, thickness_mm = rng.uniform(0.25, 1.0), rng.uniform(0.05, 0.3)
+        echo = Echo(0, 0, brightest_db + near_db, width_mm, thickness_mm, repeats=faces)
         return replace(echo, bow_per_mm=rng.uniform(-0.05, 0.1)), diameter_mm
 
     def _calcifications(self, rng: Generator) -> Iterator[Body]:

@@ -1,0 +1,57 @@
+"""Turns accepted paths into needles in the patient, with their radii, confidences and flags."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.core.needle import Flag, Needle
+from needletrace.locating.ends import Tip, find_tips
+from needletrace.locating.sightlines import Sightline
+from needletrace.locating.stack import Stack
+
+POINT_SPACING_MM = 2.5
+SHADOWED_FROM_MM = 4.0
+UNCERTAIN_FROM_MM = 3.0
+NEAR_NEIGHBOUR_MM = 3.0
+CLEAR_LOGIT = -0.5
+
+
+def describe(
+    lines: Sequence[Sightline], odds: Array, stack: Stack, depths_mm: Array
+) -> list[Needle]:
+    """`depths_mm` are the stack's, in the order of the sightlines: from the entry end."""
+    inserted_mm = np.abs(depths_mm - depths_mm[0])
+    tips = find_tips(lines, inserted_mm)
+    crowded = _crowded(lines, tips, inserted_mm)
+    needles = []
+    for line, tip, log_odds, is_crowded in zip(lines, tips, odds, crowded, strict=True):
+        length_mm = max(tip.depth_mm, inserted_mm[1] / 2)
+        along_mm = np.linspace(length_mm, 0, int(length_mm / POINT_SPACING_MM) + 2)
+        places = np.interp(along_mm, inserted_mm, line.places)
+        path_mm = stack.to_patient(places, np.interp(along_mm, inserted_mm, depths_mm))
+        sideways_mm = 1.7 * np.interp(length_mm, inserted_mm, line.unsure_mm)
+        radius_mm = float(np.hypot(tip.radius_mm, sideways_mm))
+        raised: dict[Flag, bool] = {
+            "shadowed": _hidden_mm(line, tip, inserted_mm) >= SHADOWED_FROM_MM,
+            "tip-uncertain": radius_mm > UNCERTAIN_FROM_MM,
+            "tip-beyond-volume": tip.beyond_volume,
+            "near-neighbour": is_crowded,
+        }
+        flags = tuple(flag for flag, holds in raised.items() if holds)
+        confidence = min(1 / (1 + np.exp(-log_odds)), 0.99)
+        needles.append(Needle("", path_mm, round(radius_mm, 2), round(float(confidence), 2), flags))
+    return needles
+
+
+def _hidden_mm(line: Sightline, tip: Tip, inserted_mm: Array) -> float:
+    """How much of the needle gives no clear echo, or lies in a deep shadow."""
+    hidden = ~(line.logits > CLEAR_LOGIT) | (line.darkness > 0.8)
+    return float(np.gradient(inserted_mm)[hidden & (inserted_mm < tip.depth_mm)].sum())
+
+
+def _crowded(lines: Sequence[Sightline], tips: Sequence[Tip], inserted_mm: Array) -> list[bool]:
+    places = np.stack([line.places for line in lines])
+    there = np.stack([inserted_mm <= tip.depth_mm for tip in tips])
+    close = (np.abs(places - places[:, None]) < NEAR_NEIGHBOUR_MM) & there & there[:, None]
+    return (close.any(axis=2) & ~np.eye(len(lines), dtype=bool)).any(axis=1).tolist()

@@ -1,0 +1,96 @@
+"""Which end the needles enter from, and where each of them stops.
+
+Along its course a needle is first visible or hidden, in any order, and then ended. Going out of
+sight is likely in a shadow and unlikely in lit tissue, which tells "ended" from "in shadow".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.locating.sightlines import Sightline
+
+# Chances for each millimetre: in lit tissue, and in a shadow.
+VANISHES = (0.012, 0.35)
+STAYS_HIDDEN = (0.72, 0.99)
+SPILL_MM = 0.6
+"""The beam is thick enough to show a needle this far past its tip."""
+BEYOND_MM = 6.0
+"""Before looking, a tip past the last slice is as likely as one in a stretch this long."""
+PEER_SHARE = 0.8
+PEER_SPREAD_MM = 2.5
+LEAST_RADIUS_MM = 0.75
+
+
+@dataclass(frozen=True)
+class Tip:
+    """Depths count from the first slice at the entry end."""
+
+    depth_mm: float
+    radius_mm: float
+    """Along the needle, for 95 times in 100."""
+    beyond_volume: bool
+
+
+def unexplained_mm(line: Sightline, thicknesses_mm: Array) -> float:
+    """The length before the first echo, for which a shadow is a partial excuse."""
+    lead = slice(line.span.start)
+    return float(thicknesses_mm[lead] @ (1 - 0.7 * line.darkness[lead]))
+
+
+def odds_of_entry_first(lines: Sequence[Sightline], thicknesses_mm: Array) -> float:
+    """Log odds. Every needle reaches the end where they enter; few reach the other."""
+    return sum(
+        np.log1p(unexplained_mm(line.reversed(), thicknesses_mm[::-1]) / 2)
+        - np.log1p(unexplained_mm(line, thicknesses_mm) / 2)
+        for line in lines
+    )
+
+
+def find_tips(lines: Sequence[Sightline], depths_mm: Array) -> list[Tip]:
+    """Each needle's tip, from its own echoes and, where they leave doubt, from the other tips."""
+    edges_mm = np.append(depths_mm, depths_mm[-1] + BEYOND_MM)
+    widths_mm = np.diff(edges_mm)
+    likelihoods = _end_likelihoods(lines, np.gradient(depths_mm))
+    alone = _normalised(likelihoods * widths_mm)
+    apart_mm = depths_mm - depths_mm[:, None]
+    kernel = _normalised(widths_mm / (1 + (apart_mm / PEER_SPREAD_MM) ** 2) ** 2)
+    peers = (alone.sum(axis=0) - alone) @ kernel / max(len(lines) - 1, 1)
+    priors = PEER_SHARE * peers + (1 - PEER_SHARE) * widths_mm / widths_mm.sum()
+    return [_tip(chances, edges_mm) for chances in _normalised(likelihoods * priors)]
+
+
+def _end_likelihoods(lines: Sequence[Sightline], thicknesses_mm: Array) -> Array:
+    """(needles, slices): of each slice being the last that the needle reaches."""
+    evidence = np.stack([line.evidence for line in lines], axis=1)
+    darkness = np.stack([line.darkness for line in lines], axis=1)
+    stays_visible = (1 - np.interp(darkness, (0, 1), VANISHES)) ** thicknesses_mm[:, None]
+    stays_hidden = np.interp(darkness, (0, 1), STAYS_HIDDEN) ** thicknesses_mm[:, None]
+    # Nobody doubts a needle between its first echo and its middle one, however long the gaps.
+    middles = np.array([np.median(np.flatnonzero(line.seen)) for line in lines])
+    visible, hidden = np.ones(len(lines)), np.ones(len(lines))
+    total, totals = np.zeros(len(lines)), []
+    for index, gain in enumerate(np.exp(evidence)):
+        visible, hidden = (
+            (visible * stays_visible[index] + hidden * (1 - stays_hidden[index])) * gain,
+            visible * (1 - stays_visible[index]) + hidden * stays_hidden[index],
+        )
+        scale = visible + hidden
+        visible, hidden, total = visible / scale, hidden / scale, total + np.log(scale)
+        totals.append(np.where(index >= middles, total, -np.inf))
+    logs = np.array(totals).T
+    return np.exp(logs - logs.max(axis=1, keepdims=True))
+
+
+def _tip(chances: Array, edges_mm: Array) -> Tip:
+    shares = np.append(0, chances.cumsum())
+    draws_mm = np.interp(np.linspace(0.0025, 0.9975, 200), shares, edges_mm) - SPILL_MM
+    depth_mm = min(float(np.median(draws_mm)), edges_mm[-2])
+    radius_mm = np.hypot(np.quantile(np.abs(draws_mm - depth_mm), 0.95), LEAST_RADIUS_MM)
+    return Tip(depth_mm, float(radius_mm), bool(chances[-1] > 0.5))
+
+
+def _normalised(weights: Array) -> Array:
+    return weights / weights.sum(axis=1, keepdims=True)

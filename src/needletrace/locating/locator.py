@@ -1,0 +1,90 @@
+"""The one way in to every 3D method."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from needletrace.core.curve import path_length
+from needletrace.core.errors import InputError
+from needletrace.core.needle import Needle
+from needletrace.core.volume import Volume
+from needletrace.locating.default import trace_needles
+from needletrace.locating.echoes import find_echoes
+from needletrace.locating.em_quadratic.method import fit_planned_needles
+from needletrace.locating.stack import AXES, Axis, EntryEnd, likely_axes, stack_across
+
+METHODS = ("default", "em-quadratic")
+CONVINCING_MM = 120.0
+"""With this much needle found along one axis, no other is tried."""
+
+
+def find_needles(
+    volume: Volume,
+    *,
+    method: str = "default",
+    plan: Sequence[Needle] = (),
+    count: int | None = None,
+    axis: Axis | None = None,
+    entry_end: EntryEnd | None = None,
+) -> list[Needle]:
+    """Every needle in a volume, numbered from the patient's right to left.
+
+    Parameters
+    ----------
+    method
+        "default", or the published "em-quadratic", which searches a box round each planned needle.
+    plan
+        Planned needles, tip first. They never make a needle appear where the image shows none.
+    count
+        How many needles there are. At most this many are returned, and none is invented.
+    axis
+        The array axis along which the needles run, if it is not to be worked out.
+    entry_end
+        The end of that axis at which they enter, if it is not to be worked out.
+
+    Raises
+    ------
+    InputError
+        For an unknown choice, a count below 1, or "em-quadratic" without a plan.
+    """
+    _check_choice("method", method, METHODS)
+    _check_choice("axis", axis or AXES[0], AXES)
+    _check_choice("entry end", entry_end or "first", get_args(EntryEnd))
+    if count is not None and count < 1:
+        raise InputError(f"The count is {count}. Give the number of needles, or leave it out.")
+    if method == "em-quadratic":
+        needles = fit_planned_needles(volume, plan)
+    else:
+        needles = _along_best_axis(
+            volume, [axis] if axis else likely_axes(volume), plan, count, entry_end
+        )
+    needles.sort(key=lambda needle: tuple(np.median(needle.path_mm, axis=0)))
+    return [replace(needle, id=str(number)) for number, needle in enumerate(needles, 1)]
+
+
+def _along_best_axis(
+    volume: Volume,
+    axes: Sequence[Axis],
+    plan: Sequence[Needle],
+    count: int | None,
+    entry_end: EntryEnd | None,
+) -> list[Needle]:
+    best: list[Needle] = []
+    for axis in axes:
+        stack = stack_across(volume, axis)
+        if echoes := stack and find_echoes(stack):
+            best = max(best, trace_needles(echoes, plan, count, entry_end), key=_convincing_mm)
+        if _convincing_mm(best) >= CONVINCING_MM:
+            break
+    return best
+
+
+def _convincing_mm(needles: Sequence[Needle]) -> float:
+    return sum(path_length(needle.path_mm) * (needle.confidence or 0) for needle in needles)
+
+
+def _check_choice(name: str, given: str, choices: Sequence[str]) -> None:
+    if given not in choices:
+        raise InputError(f"There is no {name} '{given}'. Use one of: {', '.join(choices)}.")
