@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from needletrace.api.batch import batch
     from needletrace.api.evaluate import evaluate
     from needletrace.api.locate import locate
+    from needletrace.api.review import review
     from needletrace.api.track import track, track_to_folder
     from needletrace.api.track_result import Track
     from needletrace.core.errors import InputError
@@ -32,6 +33,7 @@ _HOMES = {
     "locate": "api.locate",
     "batch": "api.batch",
     "evaluate": "api.evaluate",
+    "review": "api.review",
     "track": "api.track",
     "track_to_folder": "api.track",
 }
@@ -49,6 +51,7 @@ __all__ = [
     "batch",
     "evaluate",
     "locate",
+    "review",
     "track",
     "track_to_folder",
 ]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from needletrace.core.arrays import Pair
+from needletrace.core.corrections import ClipCorrections
 from needletrace.core.curve import resample
 from needletrace.core.needle import Needle
 from needletrace.core.track import Estimate
@@ -46,8 +47,15 @@ class LocateDetails:
     warnings: Sequence[str] = ()
 
 
-def track_heading(details: TrackDetails, confirmed: Iterable[int] = ()) -> dict[str, Any]:
-    return {"kind": "clip", "version": __version__, "confirmed": sorted(confirmed), **vars(details)}
+def track_heading(details: TrackDetails, corrections: ClipCorrections) -> dict[str, Any]:
+    return {
+        "kind": "clip",
+        "version": __version__,
+        **vars(details),
+        "confirmed": sorted(corrections.checked),
+        "has_own_entry": corrections.entry_px is not None,
+        "still_entries": {str(at): entry for at, entry in corrections.still_entries.items()},
+    }
 
 
 def frame_row(estimate: Estimate) -> list[Any]:

@@ -18,6 +18,7 @@ from needletrace.detection.sector import Box, Sector, find_sector
 # Base64 adds a third, which leaves 5 MB of a 25 MB report for the track.
 BUDGET_BYTES = 15 * 10**6
 LONGEST_SIDE_PX = 800
+ORIGINAL_QUALITY = 93
 _FRAME_QUALITY = 72
 _SLICE_QUALITY = 88
 _FRAMES_PER_SECTOR = 8
@@ -57,7 +58,7 @@ class ClipPictures:
         self._stride = 1
         self._sector: Sector | None = None
         self._sector_age = 0
-        self._sector_look = np.zeros(0, np.uint8)
+        self._sector_look: Array = np.zeros(0, np.uint8)
 
     def __enter__(self) -> Self:
         return self

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from needletrace.core.corrections import ClipCorrections
 from needletrace.core.needle import Needle
 from needletrace.core.track import Estimate
 from needletrace.core.volume import Volume
@@ -24,7 +25,7 @@ def write_track_report(
     path: Path, pictures: ClipPictures, estimates: Iterable[Estimate], details: TrackDetails
 ) -> None:
     """Write a clip's report. `estimates` is read once, as a stream, before the pictures are."""
-    result = result_line(track_heading(details), map(frame_row, estimates))
+    result = result_line(track_heading(details, ClipCorrections()), map(frame_row, estimates))
     _write(path, page_parts(result, pictures))
 
 

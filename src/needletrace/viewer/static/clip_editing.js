@@ -62,7 +62,7 @@ export function editClip({ shell, editor, clip, player, viewport }) {
   return {
     element: el("section", {}, el("h3", {}, "Correct"), el("div.buttons", {}, buttons)),
     refresh() {
-      clear.disabled = !clip.confirmed.has(player.index);
+      clear.disabled = !clip.confirmed.has(player.index) && !clip.content.still_entries[player.index];
       clearEntry.disabled = !clip.content.has_own_entry;
     },
     draw(context) {

@@ -100,8 +100,9 @@ function transport(shell, clip, player) {
 function drawNeedle(context, viewport, clip, index) {
   const { status, tip, shaft, radius } = clip.frames[index];
   const { look } = STATUSES[status];
-  if (clip.content.entry_px) {
-    const entry = viewport.toScreen(clip.content.entry_px);
+  const entryPx = clip.content.still_entries[index] ?? clip.content.entry_px;
+  if (entryPx) {
+    const entry = viewport.toScreen(entryPx);
     marker(context, entry, { colour: INK, shape: "cross" }, 4);
     label(context, "entry", add(entry, [9, 10]));
   }

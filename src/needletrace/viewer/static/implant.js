@@ -23,8 +23,12 @@ export class Implant {
     this.update(content);
   }
 
-  /** Takes new needles, and keeps the selection by name. Doubtful needles come first. */
-  update(content, selectedId = this.selected?.id) {
+  /** Takes new needles, doubtful ones first, and selects the one that changed, if any did. */
+  update(content) {
+    const shapeOf = ({ id, path_mm }) => JSON.stringify([id, path_mm]);
+    const known = this.needles?.map(shapeOf);
+    const changed = known && content.needles.find((needle) => !known.includes(shapeOf(needle)));
+    const selectedId = (changed ?? this.selected)?.id;
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     this.needles = content.needles.toSorted((a, b) => isDoubtful(b) - isDoubtful(a) || byName(a.id, b.id));
     this.plan = content.plan;

@@ -20,7 +20,7 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     slices.viewport.render();
   });
   const send = (action, fields = {}) => editor.send({ action, id: implant.selected?.id, ...fields });
-  editor.onSaved = ({ content, selected }) => implant.update(content, selected ?? undefined);
+  editor.onSaved = ({ content }) => implant.update(content);
 
   /** Lets a view's needles be dragged. `target(hold, point)` is where the held point goes. */
   const allowDrags = (view, target) => {
