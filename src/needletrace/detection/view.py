@@ -36,6 +36,10 @@ class View:
         left, top, _, bottom = self.box
         return np.array([left, bottom if self.upside_down else top]) + self.step_px / 2 - 0.5
 
+    def holds(self, point_px: Array) -> bool:
+        left, top, right, bottom = self.box
+        return bool(left <= point_px[0] + 0.5 <= right and top <= point_px[1] + 0.5 <= bottom)
+
     def square(self, pixels: Array) -> Array:
         left, top, right, bottom = self.box
         crop = pixels[top:bottom, left:right]

@@ -1,0 +1,1 @@
+"""The default 2D method: it looks at the whole image, and follows the whole needle."""

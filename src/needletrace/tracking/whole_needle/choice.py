@@ -1,0 +1,55 @@
+"""Chooses which hypothesis to report in each frame, or none: the best path through them."""
+
+from collections.abc import Sequence
+
+from needletrace.tracking.whole_needle.hypotheses import Record
+from needletrace.tracking.whole_needle.hypothesis import Hypothesis, Step
+
+Scores = dict[Hypothesis | None, float]
+"""The best total of any path that ends on each hypothesis. None stands for "no needle"."""
+
+_SWITCH_COST = 1.5
+# A trusted needle is reported for as long as its log odds stay above this.
+_HOLD_BAR = -3.0
+_SLID_UNITS = 30.0
+_SLID_BONUS = 1.5
+_VERDICT_BONUS = 8.0
+# How long a tip is predicted with nothing at all to go on.
+_BLIND_S = 1.3
+
+
+def extend(scores: Scores, record: Record) -> tuple[Scores, Hypothesis | None]:
+    """The scores after one more frame, and the leader before it, from which paths may switch."""
+    leader = max(scores, key=scores.__getitem__)
+    floor = scores[leader] - _SWITCH_COST
+    unit_px, weight = record.evidence.view.unit_px, record.tick.weight
+    extended: Scores = {None: max(scores[None], floor) - floor}
+    for hypothesis, step in record.steps.items():
+        if hypothesis.trusted and hypothesis.verdict >= 0:
+            kept = max(scores.get(hypothesis, floor), floor) - floor
+            extended[hypothesis] = kept + weight * _reward(hypothesis, step, unit_px)
+    return extended, leader
+
+
+def best_path(scores: Scores, records: Sequence[Record]) -> list[Hypothesis | None]:
+    """One choice for each record, given the scores before the first."""
+    history = []
+    for record in records:
+        before = scores
+        scores, leader = extend(scores, record)
+        history.append((before, leader))
+    path = [max(scores, key=scores.__getitem__)]
+    for before, leader in reversed(history[1:]):
+        stays = path[-1] in before and before[path[-1]] >= before[leader] - _SWITCH_COST
+        path.append(path[-1] if stays else leader)
+    return path[::-1]
+
+
+def _reward(hypothesis: Hypothesis, step: Step, unit_px: float) -> float:
+    if step.candidate is None:
+        return 0.2 if step.unsupported_s < _BLIND_S else -3.0
+    reward = step.log_odds - _HOLD_BAR
+    if not step.seen:  # The odds of a hidden tip are spread over the whole shadow.
+        reward = max(reward, 0.5)
+    slid = min(hypothesis.slid_px / unit_px / _SLID_UNITS, 1.0)
+    return reward + _SLID_BONUS * slid + _VERDICT_BONUS * hypothesis.verdict

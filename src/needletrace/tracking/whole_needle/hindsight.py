@@ -1,0 +1,80 @@
+"""Holds frames back for a while, so that later ones can mend them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from needletrace.tracking.method import Sighting
+from needletrace.tracking.whole_needle import choice, motion, sightings
+from needletrace.tracking.whole_needle.hypotheses import Record
+from needletrace.tracking.whole_needle.hypothesis import Hypothesis
+from needletrace.tracking.whole_needle.motion import Belief
+
+# Each frame is judged with at least this much of what follows, and memory stays bounded.
+_LAG_S = 2.5
+_MOST_HELD = 1500
+
+
+@dataclass(slots=True)
+class _Held:
+    record: Record
+    copies: int = 1
+
+
+class Hindsight:
+    """Takes records in, and gives one sighting for each, a little later."""
+
+    def __init__(self) -> None:
+        self._held: list[_Held] = []
+        self._scores: choice.Scores = {None: 0.0}
+
+    def add(self, record: Record | None) -> Iterator[Sighting]:
+        """None stands for a frame that repeats the last."""
+        if record is None:
+            self._held[-1].copies += 1
+            return
+        self._held.append(_Held(record))
+        now_s = record.tick.time_s
+        if now_s - self._held[0].record.tick.time_s > 3 * _LAG_S or len(self._held) > _MOST_HELD:
+            ripe = sum(now_s - held.record.tick.time_s > _LAG_S for held in self._held)
+            yield from self._release(max(ripe, len(self._held) // 2))
+
+    def finish(self) -> Iterator[Sighting]:
+        return self._release(len(self._held))
+
+    def _release(self, count: int) -> Iterator[Sighting]:
+        records = [held.record for held in self._held]
+        path = choice.best_path(self._scores, records) if records else []
+        smoothed = {each: _smoothed(each, records) for each in set(path[:count]) if each}
+        for index, (held, chosen) in enumerate(zip(self._held[:count], path, strict=False)):
+            record = held.record
+            self._scores, _ = choice.extend(self._scores, record)
+            if chosen is None:
+                sighting = sightings.absent(record.evidence)
+            else:
+                belief, doubt_px = smoothed[chosen][index]
+                step = record.steps[chosen]
+                sighting = sightings.from_track(chosen, step, belief, record.evidence, doubt_px)
+            yield from [sighting] * held.copies
+        del self._held[:count]
+
+
+def _smoothed(hypothesis: Hypothesis, records: list[Record]) -> dict[int, tuple[Belief, float]]:
+    """The belief in each frame, given the later ones too, and the doubt that they leave."""
+    result = {}
+    later = belief = None
+    doubt_ahead_px = float("inf")
+    for index in reversed(range(len(records))):
+        step = records[index].steps.get(hypothesis)
+        if step is None:
+            later = None
+            continue
+        if later is None or belief is None:
+            belief = step.posterior
+        else:
+            belief = motion.smooth(step.posterior, later.transition, later.prior, belief)
+            doubt_ahead_px += abs(later.doubt_px - step.doubt_px) if not later.seen else 0.0
+        if step.seen:
+            doubt_ahead_px = 0.0
+        result[index] = belief, min(step.doubt_px, doubt_ahead_px)
+        later = step
+    return result

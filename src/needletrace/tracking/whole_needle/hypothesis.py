@@ -1,0 +1,134 @@
+"""One account of where the needle has been."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.detection.evidence import Candidate, Evidence
+from needletrace.tracking.whole_needle import motion
+from needletrace.tracking.whole_needle.motion import Belief, Forecast
+
+# Frames this close together share their mistakes, so between them they count as one opinion.
+OPINION_S = 0.15
+
+# A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
+TRUST_BAR = 0.5
+_TRUST_NEEDED = 2.5
+_TRUST_RANGE = (-2.0, 8.0)
+_TRUST_PER_UNIT_SLID = 0.1
+_HEADING_LAG_S = 0.12
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """What is known of a frame's time."""
+
+    time_s: float
+    interval_s: float
+    pushed_mm: float | None
+    """How far a robot has moved the needle since the last frame."""
+
+    @property
+    def weight(self) -> float:
+        """The share of one independent opinion that this frame gives."""
+        return min(self.interval_s / OPINION_S, 1.0)
+
+
+@dataclass(slots=True)
+class Step:
+    """A hypothesis in one frame."""
+
+    prior: Belief
+    posterior: Belief
+    transition: Array
+    heading: Array
+    candidate: Candidate | None
+    log_odds: float
+    """Of a tip here, by this frame alone."""
+    unseen_s: float
+    """Since the tip last showed."""
+    unsupported_s: float
+    """Since the tip or the shaft last showed."""
+    doubt_px: float
+    """How far a hand that changed its mind could have moved the tip while it was unseen."""
+
+    @property
+    def seen(self) -> bool:
+        return self.candidate is not None and self.candidate.shows
+
+
+def log_odds(share: float) -> float:
+    return math.log((share + 1e-4) / (1 - share + 1e-2))
+
+
+class Hypothesis:
+    """A tip followed through time, with the trust that it has earned."""
+
+    def __init__(
+        self, candidate: Candidate, evidence: Evidence, tick: Tick, px_per_mm: float | None
+    ) -> None:
+        belief = motion.first_belief(candidate, evidence.view.unit_px, px_per_mm)
+        odds = log_odds(evidence.share_near(candidate.tip_px))
+        self.step = Step(belief, belief, np.eye(4), candidate.heading, candidate, odds, 0, 0, 0)
+        self.trust = 0.0
+        self.trusted = False
+        """Once true it stays so: a needle that fades is still a needle."""
+        self.verdict = 0
+        """1 where a person has put the tip on this hypothesis, and -1 where they ruled it out."""
+        self.entry_px: Array | None = None
+        self._slid_px = self._least_slid_px = self._most_slid_px = 0.0
+        self._earn_trust(odds, tick.weight, 0.0)
+
+    @property
+    def slid_px(self) -> float:
+        """The range over which the tip has been seen to slide."""
+        return self._most_slid_px - self._least_slid_px
+
+    def forecast(self, tick: Tick, unit_px: float) -> Forecast:
+        step = self.step
+        return motion.forecast(
+            step.posterior, step.heading, tick.interval_s, tick.pushed_mm, unit_px
+        )
+
+    def advance(
+        self, ahead: Forecast, candidate: Candidate | None, evidence: Evidence, tick: Tick
+    ) -> None:
+        unit_px, last = evidence.view.unit_px, self.step
+        prior, posterior = motion.correct(ahead, candidate, unit_px)
+        heading, odds = last.heading, log_odds(0)
+        if candidate is not None:
+            pull = 1 - math.exp(-max(tick.interval_s, last.unsupported_s) / _HEADING_LAG_S)
+            heading = heading + pull * (candidate.heading - heading) + 1e-9
+            heading = heading / math.hypot(*heading)
+            odds = log_odds(evidence.share_near(candidate.tip_px))
+        self.step = Step(prior, posterior, ahead.transition, heading, candidate, odds, 0, 0, 0)
+        if candidate is None:
+            self.step.unsupported_s = last.unsupported_s + tick.interval_s
+        slid_units = 0.0
+        if self.step.seen:
+            slid_units = self._slide(last) / unit_px
+        else:
+            self.step.unseen_s = last.unseen_s + tick.interval_s
+            speed_px_s = 0 if tick.pushed_mm is not None else abs(posterior.mean[motion.SPEED])
+            self.step.doubt_px = last.doubt_px + 2.2 * speed_px_s * tick.interval_s
+        if candidate is not None:
+            self._earn_trust(odds, tick.weight, slid_units)
+
+    def _slide(self, last: Step) -> float:
+        """How much new ground the tip has covered. Jitter and leaps cover none."""
+        if not last.seen:
+            return 0.0
+        before_px = self.slid_px
+        self._slid_px += float((self.step.posterior.mean - last.posterior.mean)[:2] @ last.heading)
+        self._least_slid_px = min(self._least_slid_px, self._slid_px)
+        self._most_slid_px = max(self._most_slid_px, self._slid_px)
+        return self.slid_px - before_px
+
+    def _earn_trust(self, odds: float, weight: float, slid_units: float) -> None:
+        earned = weight * (max(odds, -2) - TRUST_BAR)
+        if odds > -1:
+            earned += _TRUST_PER_UNIT_SLID * slid_units
+        self.trust = min(max(self.trust + earned, _TRUST_RANGE[0]), _TRUST_RANGE[1])
+        self.trusted |= self.trust >= _TRUST_NEEDED

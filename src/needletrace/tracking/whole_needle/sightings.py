@@ -1,0 +1,88 @@
+"""Turns a chosen tip into a sighting, with a shaft and an honest radius."""
+
+import math
+
+from needletrace.core.arrays import Array
+from needletrace.detection.evidence import Candidate, Evidence
+from needletrace.detection.shaft import straight_shaft, trace_shaft
+from needletrace.tracking.method import Sighting
+from needletrace.tracking.whole_needle.hypothesis import Hypothesis, Step
+from needletrace.tracking.whole_needle.motion import Belief, widest_sd
+
+# The radius that holds 95% of a two-dimensional Laplace law, in standard deviations.
+_R95_PER_SD = 2.74
+# No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
+_LEAST_SD_UNITS = 1.0
+_LEAST_STILL_SHARE = 0.5
+_STUB_UNITS = 10.0
+
+
+def absent(evidence: Evidence) -> Sighting:
+    best = evidence.share_near(evidence.candidates[0].tip_px) if evidence.candidates else 0.0
+    return Sighting("absent", best)
+
+
+def from_still(evidence: Evidence) -> Sighting:
+    """The likeliest tip, if there is likelier a needle than not."""
+    if sum(each.share for each in evidence.candidates) < _LEAST_STILL_SHARE:
+        return absent(evidence)
+    best, unit_px = evidence.candidates[0], evidence.view.unit_px
+    shaft_px = trace_shaft(evidence, best.tip_px, best.heading)
+    if shaft_px is None:
+        shaft_px = straight_shaft(best.tip_px, best.heading, _STUB_UNITS * unit_px)
+    radius_px = _radius_px(best.tip_px, best, evidence, favour=1.0)
+    status = "seen" if best.shows else "predicted"
+    return Sighting(status, evidence.share_near(best.tip_px), shaft_px, radius_px)
+
+
+def from_track(
+    hypothesis: Hypothesis, step: Step, belief: Belief, evidence: Evidence, doubt_px: float
+) -> Sighting:
+    """`belief` is the step's posterior, or that smoothed by later frames."""
+    tip_px, unit_px = belief.mean[:2], evidence.view.unit_px
+    shaft_px = trace_shaft(evidence, tip_px, step.heading)
+    if shaft_px is not None and step.seen:
+        hypothesis.entry_px = shaft_px[-1]
+    known_px = hypothesis.entry_px
+    length_px = (
+        _STUB_UNITS * unit_px if known_px is None else float((tip_px - known_px) @ step.heading)
+    )
+    if not step.seen and (length_px <= 0 or not evidence.view.holds(tip_px)):
+        return absent(evidence)
+    if shaft_px is None:
+        shaft_px = straight_shaft(tip_px, step.heading, max(length_px, unit_px))
+
+    if step.candidate is not None and step.seen:
+        favour = math.exp(max(hypothesis.trust, 0) / 3)
+        share = evidence.share_near(step.candidate.tip_px)
+        confidence = favour * share / (favour * share + 1 - share)
+        return Sighting(
+            "seen", confidence, shaft_px, _radius_px(tip_px, step.candidate, evidence, favour)
+        )
+    radius_px = (
+        2.45 * math.hypot(widest_sd(belief.covariance), _LEAST_SD_UNITS * unit_px) + doubt_px
+    )
+    return Sighting("predicted", min(0.5, 8 * unit_px / radius_px), shaft_px, radius_px)
+
+
+def _radius_px(tip_px: Array, chosen: Candidate, evidence: Evidence, favour: float) -> float:
+    """Wide enough for the chosen peak, and for its rivals until only 5% of the odds lie outside.
+
+    `favour` is how much more the chosen peak counts than this frame alone would say.
+    """
+    least_px = _LEAST_SD_UNITS * evidence.view.unit_px
+
+    def reach_px(each: Candidate, sds: float) -> float:
+        sd_px = math.hypot(widest_sd(each.covariance_px), least_px)
+        return math.hypot(math.dist(each.tip_px, tip_px), sds * sd_px)
+
+    radius_px = reach_px(chosen, _R95_PER_SD)
+    rivals = [
+        (reach_px(each, 2.0), each.share) for each in evidence.candidates if each is not chosen
+    ]
+    spare = 0.05 * (favour * chosen.share + sum(share for _, share in rivals))
+    for rival_px, share in sorted(rivals, reverse=True):
+        spare -= share
+        if spare < 0:
+            return max(radius_px, rival_px)
+    return radius_px
