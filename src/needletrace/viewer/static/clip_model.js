@@ -6,6 +6,8 @@ import { LOOKS } from "drawing.js";
 const FIELDS = ["status", "source", "time", "confidence", "tip", "radius", "angle", "lengthPx", "lengthMm", "speed", "shaft"];
 const SURE_ABOVE = 0.7;
 const ABSENT_BELOW = 0.3;
+// Doubtful frames this close together are one stretch.
+const SAME_STRETCH = 3;
 
 export const STATUSES = {
   seen: { name: "Seen", look: LOOKS.sure, meaning: "Shows in this frame." },
@@ -48,8 +50,9 @@ export class Clip {
 
   /** Where each doubtful stretch begins, among the frames listed. Stills stand alone. */
   doubtfulStarts(indices) {
-    const runsOn = (place) => !this.content.stills && this.doubtful[indices[place - 1]];
-    return indices.filter((index, place) => this.doubtful[index] && !runsOn(place));
+    const doubts = [...indices.keys()].filter((place) => this.doubtful[indices[place]]);
+    const runsOn = (place, order) => !this.content.stills && place - doubts[order - 1] <= SAME_STRETCH;
+    return doubts.filter((place, order) => !runsOn(place, order)).map((place) => indices[place]);
   }
 
   /** Seconds from the first frame. Without times, a usual pace stands in, for playing only. */

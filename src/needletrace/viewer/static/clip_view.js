@@ -11,6 +11,8 @@ import { add, scale } from "vectors.js";
 import { Viewport } from "viewport.js";
 
 const TRAIL_FRAMES = 45;
+// Not white, which would pass for an echo.
+const TRAIL_COLOUR = "#4da3ff";
 
 export function showClip({ shell, editor, pictures, content, frames }) {
   const clip = new Clip(content, frames);
@@ -109,7 +111,7 @@ function drawNeedle(context, viewport, clip, index) {
   const trailStart = clip.content.stills ? index : Math.max(index - TRAIL_FRAMES, 0);
   clip.frames.slice(trailStart, index).forEach((earlier, place, trail) => {
     context.globalAlpha = 0.8 * (1 - (trail.length - place) / (TRAIL_FRAMES + 5));
-    if (earlier.tip) dot(context, viewport.toScreen(earlier.tip), INK, 2);
+    if (earlier.tip) dot(context, viewport.toScreen(earlier.tip), TRAIL_COLOUR, 2);
   });
   context.globalAlpha = 1;
   if (!tip) return;

@@ -70,6 +70,26 @@ export function label(context, text, [x, y], colour = INK, align = "left") {
   context.fillText(text, x, y);
 }
 
+/** Labels marks `{text, centre, size, colour}`, each on the side where it covers least. */
+export function labelApart(context, marks) {
+  const taken = marks.map(({ centre, size }) => ({ centre, half: [size + 2, size + 2] }));
+  const overlap = (one, other) =>
+    [0, 1]
+      .map((axis) => one.half[axis] + other.half[axis] - Math.abs(one.centre[axis] - other.centre[axis]))
+      .reduce((area, side) => area * Math.max(side, 0), 1);
+  context.font = FONT;
+  for (const { text, centre, size, colour } of marks) {
+    const half = [context.measureText(text).width / 2 + 1, 7];
+    const places = [[0, -1], [1, 0], [-1, 0], [0, 1]].map((side) => ({
+      centre: centre.map((value, axis) => value + side[axis] * (size + 4 + half[axis])),
+      half,
+    }));
+    const costs = places.map((place) => taken.reduce((sum, other) => sum + overlap(place, other), 0));
+    taken.push(places[costs.indexOf(Math.min(...costs))]);
+    label(context, text, taken.at(-1).centre, colour, "center");
+  }
+}
+
 /** The largest of 1, 2, 5, 10, 20 ... (or of their tenths) that is at most `limit`. */
 export function roundStep(limit) {
   const power = 10 ** Math.floor(Math.log10(limit));

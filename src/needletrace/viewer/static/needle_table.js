@@ -6,7 +6,7 @@ import { FLAG_MEANINGS, isDoubtful, lookOf } from "implant.js";
 import { Ribbon } from "straight_view.js";
 import { pathLength } from "vectors.js";
 
-const TIP_EXTENT_MM = [-14, -3, 10, 3];
+const TIP_EXTENT_MM = [-14, -4, 10, 4];
 const TIP_STEP_MM = 0.25;
 
 export class NeedleTable {
@@ -19,15 +19,15 @@ export class NeedleTable {
 
   constructor(grid, implant, onPick) {
     [this.#grid, this.#implant, this.#onPick] = [grid, implant, onPick];
-    const head = el("tr", {}, ["Needle", "Tip, straightened", "± mm", "State"].map((name) => el("th", {}, name)));
+    const head = el("tr", {}, ["Needle", "Tip, straightened", "± mm"].map((name) => el("th", {}, name)));
     this.element = el("div.needles", {}, el("table", {}, el("thead", {}, head), this.#body));
   }
 
   render() {
     const { needles, missing, selected } = this.#implant;
     const notFound = (id) =>
-      el("tr.missing", {}, el("th", { title: id }, `× ${id}`), el("td", { colSpan: 3 }, "! Planned, but not found"));
-    const none = !needles.length && el("tr", {}, el("td", { colSpan: 4 }, "No needle was found."));
+      el("tr", {}, el("th", { colSpan: 3 }, el("b", { title: id }, `× ${id}`), el("small.doubt", {}, "planned, but not found")));
+    const none = !needles.length && el("tr", {}, el("td", { colSpan: 3 }, "No needle was found."));
     const rows = needles.map((needle) => this.#row(needle));
     fill(this.#body, missing.map(notFound), none, rows);
     rows[needles.indexOf(selected)]?.scrollIntoView({ block: "nearest" });
@@ -35,14 +35,14 @@ export class NeedleTable {
 
   #row(needle) {
     const { colour, glyph } = lookOf(needle);
+    const name = el("b", { title: needle.id }, el("span", { style: `color: ${colour}` }, `${glyph} `), needle.id);
     const state = stateOf(needle);
     return el(
       "tr",
       { ariaSelected: needle === this.#implant.selected, onclick: () => this.#onPick(needle) },
-      el("th", { title: needle.id }, el("span", { style: `color: ${colour}` }, `${glyph} `), needle.id),
+      el("th", {}, name, el(isDoubtful(needle) ? "small.doubt" : "small", { title: state }, state)),
       el("td", {}, this.hasVoxels && this.#tipImage(needle)),
       el("td", {}, quantity(needle.tip_r95_mm, 1) ?? "–"),
-      el(isDoubtful(needle) ? "td.doubt" : "td", { title: state }, state),
     );
   }
 
@@ -62,9 +62,8 @@ export class NeedleTable {
 
 function stateOf(needle) {
   if (needle.approved) return "✓ approved";
-  const doubts = needle.flags.filter((flag) => flag !== "corrected");
-  if (isDoubtful(needle)) return `! ${doubts.join(", ") || "low confidence"}`;
-  return needle.flags.join(", ") || "clear";
+  const isUnexplained = isDoubtful(needle) && needle.flags.every((flag) => flag === "corrected");
+  return [...needle.flags, ...(isUnexplained ? ["low confidence"] : [])].join(", ") || "clear";
 }
 
 export function describeNeedle(needle) {

@@ -1,7 +1,7 @@
 // One slice, with a mark where each needle passes through it.
 
 import { quantity } from "dom.js";
-import { FAINT, label, line, LOOKS, marker, scaleBar } from "drawing.js";
+import { FAINT, INK, label, labelApart, line, LOOKS, marker, scaleBar } from "drawing.js";
 import { sideOf } from "grid.js";
 import { lookOf } from "implant.js";
 import { add, distance, mix, nearest, nearestShare, scale, subtract } from "vectors.js";
@@ -9,6 +9,12 @@ import { REACH, Viewport } from "viewport.js";
 
 // A needle that runs further than this within one slice is drawn as a line.
 const IN_PLANE_MM = 3;
+
+/** Drops the word that long names share, as in "Applicator07", so that they fit beside their marks. */
+function shortener(names) {
+  const word = names[0]?.match(/^\D{4,}(?=\d)/)?.[0];
+  return (name) => (word && name.startsWith(word) ? `…${name.slice(word.length)}` : name);
+}
 
 export class SliceView {
   #grid;
@@ -41,13 +47,8 @@ export class SliceView {
   }
 
   draw(context) {
-    for (const { id, path_mm } of this.#implant.plan) {
-      const trace = this.#trace(path_mm);
-      if (!trace) continue;
-      marker(context, this.toScreen(trace.point), LOOKS.none, 3, 1);
-      if (this.#implant.missing.includes(id)) label(context, `${id} not found`, add(this.toScreen(trace.point), [8, 10]), FAINT);
-    }
-    this.#implant.needles.forEach((needle) => this.#drawNeedle(context, needle));
+    this.#implant.plan.forEach((planned) => this.#drawPlanned(context, planned));
+    this.#drawNeedles(context);
     const [width, height] = this.viewport.size;
     const { columnStep, rowStep, spacing } = this.#grid;
     label(context, sideOf(scale(columnStep, -1)), [12, height / 2], FAINT, "center");
@@ -57,14 +58,31 @@ export class SliceView {
     scaleBar(context, [14, height - 14], this.viewport.scale[0] / spacing[0], "mm");
   }
 
-  #drawNeedle(context, needle) {
-    const trace = this.#trace(needle.path_mm);
+  /** A cross, left out where it would only hide the echo under its own needle's mark. */
+  #drawPlanned(context, { id, path_mm }) {
+    const trace = this.#trace(path_mm);
     if (!trace) return;
-    const [look, centre] = [lookOf(needle), this.toScreen(trace.point)];
-    const isSelected = needle === this.#implant.selected;
-    trace.pieces.forEach((piece) => line(context, piece.map(this.toScreen), { colour: look.colour }, 1));
-    marker(context, centre, look, isSelected ? 10 : 7, isSelected ? 2.25 : 1.25);
-    label(context, needle.id + (trace.isTip ? " tip" : ""), add(centre, [0, isSelected ? -21 : -17]), look.colour, "center");
+    const centre = this.toScreen(trace.point);
+    const found = this.#implant.needles.find((needle) => needle.id === id);
+    const own = found && this.#trace(found.path_mm);
+    if (!own || distance(this.toScreen(own.point), centre) > 8) marker(context, centre, LOOKS.none, 3, 1);
+    if (!found) label(context, `${id} not found`, add(centre, [8, 10]), FAINT);
+  }
+
+  #drawNeedles(context) {
+    const { needles, selected } = this.#implant;
+    const shorten = shortener(needles.map(({ id }) => id));
+    const names = needles.flatMap((needle) => {
+      const trace = this.#trace(needle.path_mm);
+      if (!trace) return [];
+      const [look, centre, isSelected] = [lookOf(needle), this.toScreen(trace.point), needle === selected];
+      const size = isSelected ? 10 : 7;
+      trace.pieces.forEach((piece) => line(context, piece.map(this.toScreen), { colour: look.colour }, 1));
+      marker(context, centre, look, size, isSelected ? 2.25 : 1.25);
+      const text = shorten(needle.id) + (trace.isTip ? " tip" : "");
+      return [{ text, centre, size, colour: isSelected ? INK : look.colour }];
+    });
+    labelApart(context, names);
   }
 
   /** How a path shows in this slice: its main point, and its pieces if it runs along the slice. */

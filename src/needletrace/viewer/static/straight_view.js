@@ -100,8 +100,9 @@ export class StraightView {
     const radius = this.#needle.tip_r95_mm;
     if (radius) ring(context, toScreen([0, 0]), scale(this.viewport.scale, radius), look.colour);
     marker(context, toScreen([0, 0]), look);
-    label(context, sides[0], [10, 10], FAINT, "center");
-    label(context, sides[1], [10, this.viewport.size[1] - 10], FAINT, "center");
+    const [width, height] = this.viewport.size;
+    label(context, sides[0], [width - 10, 10], FAINT, "center");
+    label(context, sides[1], [width - 10, height - 10], FAINT, "center");
   }
 
   #crossingOf(slice) {

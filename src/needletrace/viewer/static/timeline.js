@@ -7,7 +7,7 @@ import { dot, FAINT, INK, label, line, LOOKS, roundStep, RULE } from "drawing.js
 const MARGIN = { left: 64, right: 16, top: 22 };
 const AXIS_HEIGHT = 20;
 const BAND_HEIGHT = 14;
-const NOTE_HEIGHT = 12;
+const NOTE_HEIGHT = 16;
 
 export class Timeline {
   #clip;
@@ -35,7 +35,7 @@ export class Timeline {
   render() {
     const context = freshContext(this.#canvas);
     const bandTop = this.element.clientHeight - AXIS_HEIGHT - BAND_HEIGHT;
-    this.#drawGraph(context, bandTop - NOTE_HEIGHT - 6);
+    this.#drawGraph(context, bandTop - NOTE_HEIGHT - 8);
     this.#drawNotes(context, bandTop - NOTE_HEIGHT / 2 - 1);
     this.#drawBand(context, bandTop);
     this.#drawAxis(context, bandTop + BAND_HEIGHT + AXIS_HEIGHT / 2 + 1);
@@ -87,11 +87,12 @@ export class Timeline {
   }
 
   #drawNotes(context, y) {
+    label(context, "Doubt", [MARGIN.left - 8, y], FAINT, "right");
     context.fillStyle = LOOKS.doubtful.colour;
     for (const [start, end] of runs(this.#clip.doubtful)) {
       context.fillRect(this.#x(start), y - 1, Math.max(this.#x(end) - this.#x(start), 2), 3);
     }
-    for (const index of this.#clip.confirmed) label(context, "✓", [this.#x(index + 0.5), y - 3], INK, "center");
+    for (const index of this.#clip.confirmed) label(context, "✓", [this.#x(index + 0.5), y], INK, "center");
   }
 
   #drawAxis(context, y) {

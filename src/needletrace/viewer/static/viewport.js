@@ -82,7 +82,7 @@ export class Viewport {
 
   zoomBy(factor, about = this.size.map((side) => side / 2)) {
     const held = this.toImage(about);
-    this.#zoom = clamp(this.#zoom * factor, 0.5, 40);
+    this.#zoom = clamp(this.#zoom * factor, 0.25, 40);
     this.#pan = add(this.#pan, subtract(about, this.toScreen(held)));
     this.render();
   }

@@ -51,10 +51,10 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     if (point) send("move-tip", { to_mm: point });
     else shell.complain(`Needle ${implant.selected.id} does not point through this slice. Drag its tip instead.`);
   };
-  const approve = async () => {
+  const approve = () => {
     const { approved } = implant.selected;
-    const next = implant.neighbour(1).id;
-    if ((await send("approve", { approved: !approved })) && !approved) goTo(implant.needles.find(({ id }) => id === next));
+    send("approve", { approved: !approved });
+    if (!approved) goTo(implant.neighbour(1));
   };
   const name = el("input", { type: "text", ariaLabel: "Name", maxLength: 64 });
   const rename = (event) => {

@@ -11,6 +11,8 @@ import { SliceView } from "slice_view.js";
 import { StraightView } from "straight_view.js";
 import { editVolume } from "volume_editing.js";
 
+const MARGIN_MM = 14;
+
 export async function showVolume({ shell, editor, pictures, content }) {
   const grid = new Grid(content.geometry);
   const implant = new Implant(content);
@@ -28,7 +30,7 @@ export async function showVolume({ shell, editor, pictures, content }) {
   const scroller = sliceScroller(shell, grid, player);
   const editing = editor && editVolume({ shell, editor, grid, implant, player, slices, straights, goTo });
   const viewports = [slices, ...straights].map(({ viewport }) => viewport);
-  const { bounds } = pictures;
+  const extent = implantExtent(grid, implant);
 
   for (const view of [slices, ...straights]) {
     view.viewport.draw = (context) => {
@@ -56,23 +58,35 @@ export async function showVolume({ shell, editor, pictures, content }) {
   player.onError = (message) => shell.complain(message);
   player.onShow = () => {
     const { bitmap, box } = player.picture;
-    slices.viewport.show(bitmap, extentOf(box), extentOf(bounds ?? box));
+    slices.viewport.show(bitmap, extentOf(box), extent);
     straights.forEach(({ viewport }) => viewport.render());
     scroller.refresh();
     scene.render();
   };
 
   const caption = (text) => el("h3", {}, text);
+  const ribbonViews = straights.map(({ viewport }) => viewport.element);
+  const ribbons = el("section.ribbons", {}, caption("Straightened, from two sides (mm before the tip)"), ribbonViews);
   shell.main.append(
     el("aside.list", {}, table.element, editing?.element),
     el("section.stage", {}, shell.displayControls(viewports), slices.viewport.element, scroller.element),
-    el("aside", {}, el("div.turnable", {}, caption("3D: drag to turn"), scene.element), figures),
-    el("footer", {}, caption("Straightened, from two sides: mm before the tip"), viewports.slice(1).map(({ element }) => element)),
+    el("aside", {}, el("div.turnable", {}, caption("3D: drag to turn"), scene.element), figures, ribbons),
   );
   showNeedles();
   player.seek(busiestSlice(grid, implant));
   await grid.loadVoxels(pictures).then(() => (table.hasVoxels = true), (error) => shell.complain(error.message));
   showNeedles();
+}
+
+/** The part of a slice that the view starts on: the needles with a margin, or else all of it. */
+function implantExtent(grid, { needles, plan }) {
+  const whole = extentOf([0, 0, grid.columns, grid.rows]);
+  const pixels = [...needles, ...plan].flatMap(({ path_mm }) => [path_mm[0], path_mm.at(-1)].map((end) => grid.toPixel(end, 0)));
+  if (needles.length < 3) return whole;
+  return whole.map((edge, side) => {
+    const [values, margin] = [pixels.map((pixel) => pixel[side % 2]), MARGIN_MM / grid.spacing[side % 2]];
+    return side < 2 ? Math.max(Math.min(...values) - margin, edge) : Math.min(Math.max(...values) + margin, edge);
+  });
 }
 
 /** The middle one of the slices that the most needles pass through. */
