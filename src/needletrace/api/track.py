@@ -193,6 +193,10 @@ class _Job:
                 f"The screen has several tissue regions. Followed the one at x {box[0]} to "
                 f"{box[2] - 1}, y {box[1]} to {box[3] - 1}. Give --entry in another to follow that."
             )
+        if self.header.settings.view == "out-of-plane":
+            from needletrace.tracking.out_of_plane import CROSS_SECTION_NOTE
+
+            warnings.append(CROSS_SECTION_NOTE)
         if expected and count < expected - 1:
             warnings.append(f"The header suggests {expected} frames, but there were {count}.")
         if self.frames_by_status["absent"] == count:

@@ -20,7 +20,7 @@ RESULT_FILES = (TRACK_CSV, TRACK_JSON, REPORT_HTML, "automatic")
 class TrackSaver:
     """Takes each frame and each estimate as it passes."""
 
-    def __init__(self, writer: TrackWriter, report: "_Report | None") -> None:
+    def __init__(self, writer: TrackWriter, report: "ReportDraft | None") -> None:
         self._writer, self._report = writer, report
         self.warnings = writer.warnings
 
@@ -44,7 +44,7 @@ def saving_track(
         TrackWriter(staging, header) as writer,
         ExitStack() as scratch,
     ):
-        draft = _Report(scratch, header, expected_frames) if report else None
+        draft = ReportDraft(scratch, header, expected_frames) if report else None
         saver = TrackSaver(writer, draft)
         yield saver
         if draft:
@@ -55,7 +55,7 @@ def saving_track(
         saver.warnings.extend(reapply_corrections(out))
 
 
-class _Report:
+class ReportDraft:
     """A report's pictures and estimates, which wait on disk until the last warning is known."""
 
     def __init__(self, scratch: ExitStack, header: TrackHeader, expected_frames: int | None):

@@ -70,7 +70,11 @@ def decoded_frames(path: Path) -> Iterator[Array]:
             source = stream
             options |= {"pixel_keyword": "PixelData", "pixel_vr": _enter_pixels(stream, syntax)}
         palette = _palette(header) if header.PhotometricInterpretation == "PALETTE COLOR" else None
-        for pixels, properties in get_decoder(syntax).iter_array(source, **options):
+        decoder = get_decoder(syntax)
+        # GDCM is the last resort, as it is slow and prints its complaints itself.
+        plugins = [name for name in decoder.available_plugins if name != "gdcm"]
+        options["decoding_plugin"] = plugins[0] if plugins else ""
+        for pixels, properties in decoder.iter_array(source, **options):
             colours = properties["photometric_interpretation"]
             if palette is not None:
                 yield palette.take(pixels, axis=0)

@@ -28,12 +28,15 @@ class SplitClip(Clip):
 
 
 def only_region(clip: Clip, box: Box) -> Clip:
-    """The clip blacked out beyond the box, so that coordinates stay those of the whole screen."""
+    """The clip painted over beyond the box, so that coordinates stay those of the whole screen.
+
+    The paint is a flat grey, like a screen's panels. Black could be tissue without echoes.
+    """
     left, top, right, bottom = box
 
     def read_frames() -> Iterator[Frame]:
         for frame in clip:
-            pixels = np.zeros_like(frame.pixels)
+            pixels = np.full_like(frame.pixels, 128)
             pixels[top:bottom, left:right] = frame.pixels[top:bottom, left:right]
             yield replace(frame, pixels=pixels)
 

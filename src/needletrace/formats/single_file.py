@@ -30,6 +30,8 @@ def open_single_file(path: Path) -> Clip:
         raise InputError(f"{path} is not an ordinary file. For a stream, use `needletrace live`.")
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Copy or export it again.")
+    if path.name.lower().endswith((".nii", ".nii.gz")):
+        raise InputError(f"{path} is a NIfTI volume, not a 2D recording. Use `needletrace locate`.")
     # Each reader's library is slow to import, so only the one in use is loaded.
     match kind_of(path):
         case "picture":

@@ -21,6 +21,7 @@ _DELIMITERS = ",;\t|"
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _DECIMAL_MARK = re.compile(r"[+-]?\d*([.,])\d+(e[+-]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_THOUSANDS_AND_DECIMALS = re.compile(r"[+-]?\d{1,3}([., '])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 # A spreadsheet would run such text as a formula. A leading apostrophe stops that.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -42,10 +43,14 @@ class Row:
     def number(self, column: str) -> float | None:
         """A finite number, or None for an empty cell. The column's own unit may follow it."""
         cell = self.cells.get(column, "")
-        digits = cell.lower().replace("\N{MINUS SIGN}", "-").lstrip("'")
+        digits = (
+            unicodedata.normalize("NFKC", cell).lower().replace("\N{MINUS SIGN}", "-").lstrip("'")
+        )
         if digits in _NO_VALUE:
             return None
         digits = digits.removesuffix(column.rpartition("_")[2]).rstrip()
+        if plainly_grouped := _THOUSANDS_AND_DECIMALS.fullmatch(digits):
+            digits = digits.replace(plainly_grouped[1], "")
         grouped = _MAYBE_THOUSANDS.fullmatch(digits)
         if grouped and grouped[1] != self.decimal_mark:
             raise self.error(
@@ -83,7 +88,7 @@ def read_table(path: Path, *, required: Sequence[str | tuple[str, ...]]) -> Iter
     delimiter, header_line, columns = _find_header(path, text, choices)
     mark = _decimal_mark(_records(path, text, delimiter), delimiter)
     for line, cells in _records(path, text, delimiter):
-        if line <= header_line or _is_comment(cells) or _repeats_header(cells, columns):
+        if line <= header_line or _is_comment(cells, columns) or _repeats_header(cells, columns):
             continue
         row = Row(path, line, dict(zip(columns, cells, strict=False)), mark)
         if any(cells[len(columns) :]):
@@ -154,12 +159,18 @@ def _decimal_mark(records: Iterable[tuple[int, list[str]]], delimiter: str) -> s
     return None if delimiter == ";" else "."
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return bool(re.match(r"#($|\s)", cells[0])) or (cells[0][:1] == "#" and len(cells) == 1)
+def _is_comment(cells: list[str], columns: list[str]) -> bool:
+    """A row with a number in it is data, as needles get names such as "# 1"."""
+    looks_like_one = cells[0].startswith("# " if len(cells) >= len(columns) else "#")
+    return looks_like_one and not any(re.fullmatch(r"[-+\d.,]+", cell) for cell in cells)
 
 
 def _repeats_header(cells: list[str], columns: list[str]) -> bool:
-    return all(_column_name(cell) == name for cell, name in zip(cells, columns, strict=False))
+    """True also for a row of the columns' own units."""
+    return any(cells[: len(columns)]) and all(
+        not cell or f"_{column}".endswith(f"_{_column_name(cell)}")
+        for cell, column in zip(cells, columns, strict=False)
+    )
 
 
 class TableWriter:

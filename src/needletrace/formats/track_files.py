@@ -170,6 +170,8 @@ def _header_from(document: dict[str, Any]) -> TrackHeader:
         if settings.get(name) is not None:
             x, y = settings[name]
             settings[name] = float(x), float(y)
+    if not all(0 < size < np.inf for size in settings.get("spacing_mm") or ()):
+        raise ValueError("spacing_mm")
     return TrackHeader(**known(TrackHeader, document | {"settings": TrackSettings(**settings)}))
 
 

@@ -13,6 +13,8 @@ from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import check_size
 
+# The decoder stops at damage just as it does at the end, but after damage it can go on.
+_RETRIES = 300
 _MATROSKA = b"\x1a\x45\xdf\xa3"
 _MP4_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 
@@ -42,6 +44,7 @@ def _read_frames(path: Path) -> Iterator[Frame]:
         fps = capture.get(cv2.CAP_PROP_FPS)
         usual_interval_s = 1 / fps if 0 < fps < math.inf else 0.0
         time_s = start_s = None
+        missing = capture.get(cv2.CAP_PROP_FRAME_COUNT)
         while (picture := capture.read()[1]) is not None:
             stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             if start_s is None or time_s is None:
@@ -51,8 +54,20 @@ def _read_frames(path: Path) -> Iterator[Frame]:
                 is_later = stamp_s - start_s > time_s
                 time_s = stamp_s - start_s if is_later else time_s + usual_interval_s
             yield Frame(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), time_s)
+            missing -= 1
+        if missing > 1 and (_ends_blank(path) or any(capture.grab() for _ in range(_RETRIES))):
+            raise InputError(
+                f"{path} is cut off or damaged at {time_s or 0:.2f} s. Copy or export it again."
+            )
     if time_s is None:
         raise InputError(f"{path} holds no frame that can be decoded. Export it again as H.264.")
+
+
+def _ends_blank(path: Path) -> bool:
+    """A copy that stops early can leave a file of the full size, filled up with zeros."""
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - 4096, 0))
+        return not any(stream.read())
 
 
 @contextmanager

@@ -1,0 +1,55 @@
+import csv
+import math
+
+import cv2
+import numpy as np
+
+from needletrace.api.workers import in_processes
+
+
+def summary_of(out):
+    with (out / "summary.csv").open() as table:
+        return list(csv.DictReader(table))
+
+
+def test_it_carries_on_past_a_bad_file_and_resumes(cli, tmp_path):
+    inputs = [tmp_path / name for name in ("a/clip.png", "bad.png", "b/clip.png", "=sum.png")]
+    for path in inputs:
+        path.parent.mkdir(exist_ok=True)
+        cv2.imwrite(str(path), np.zeros((60, 80), np.uint8))
+    good, out = inputs[1].read_bytes(), tmp_path / "out"
+    inputs[1].write_text("not an image")
+
+    first = cli("batch", "track", *inputs, "--out", out, "--jobs", 2)
+    rows = summary_of(out)
+    assert (first.code, "1 of 4 inputs failed" in first.err) == (2, True)
+    assert [row["outcome"] for row in rows] == ["done", "failed", "done", "done"]
+    assert [row["absent"] for row in rows] == ["1", "", "1", "1"]
+    assert "bad.png is not a video" in rows[1]["message"]
+    assert rows[3]["folder"] == "'=sum"
+    written = {path: path.stat().st_mtime_ns for path in out.glob("*/track.csv")}
+    assert len(written) == 3
+
+    inputs[1].write_bytes(good)
+    cv2.imwrite(str(inputs[3]), np.ones((60, 80), np.uint8))
+    cli("batch", "track", *inputs, "--out", out, "--jobs", 1)
+    rows = summary_of(out)
+    assert [row["outcome"] for row in rows] == ["skipped", "done", "skipped", "failed"]
+    assert "another input or other options" in rows[3]["message"]
+    assert written == {path: path.stat().st_mtime_ns for path in written}
+
+
+def test_volumes(cli, tmp_path):
+    cli("simulate", "volume", "--out", tmp_path, "--count", 0, "--slice-mm", 4)
+    out = tmp_path / "out"
+    assert cli("batch", "locate", tmp_path / "volume.nrrd", "--out", out, "--no-report").code == 0
+    assert [(row["folder"], row["needles"]) for row in summary_of(out)] == [("volume", "0")]
+
+
+def test_a_bad_option_is_refused_once(cli, tmp_path):
+    done = cli("batch", "track", "a", "b", "--out", tmp_path / "out", "--method", "mlp-kalman")
+    assert (done.code, done.err.count("--entry"), [*tmp_path.iterdir()]) == (2, 1, [])
+
+
+def test_a_process_that_dies_takes_no_other_task_with_it():
+    assert dict(in_processes(math.sqrt, [4, -1, 9], 1)) == {4: 2, -1: None, 9: 3}
