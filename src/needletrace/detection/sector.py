@@ -76,7 +76,8 @@ def find_sector(image: Array) -> Sector:
     else:  # A water tank, say: an echo may appear anywhere.
         inside = opened(~panels, 15) if panels.any() else ~panels
         box = _bounds(inside if inside.any() else ~inside)
-    return _in_pixels(box, inside & ~(grown(marks.text, 5) & ~tissue), image.shape)
+    hidden = grown(marks.text, 5) & ~tissue | _writing(ink)
+    return _in_pixels(box, inside & ~hidden, image.shape)
 
 
 def _ink(image: Array) -> Array:
@@ -105,7 +106,10 @@ def _panels(ink: Array) -> Array:
     floor, ceiling = shrunk(means, 3), grown(means, 3)
     under_light = (cv2.absdiff(floor, lightest) <= 6) | (cv2.absdiff(floor, darkest) <= 6)
     under_dark = (cv2.absdiff(ceiling, lightest) <= 6) & (lightest > 160)
-    written = under_light & (lightest > 0) & (floor > _NOISE) | under_dark
+    # Tissue may match those too, but it seldom has the panel's very level, as gaps in writing do.
+    is_bare = np.minimum(cv2.absdiff(means, lightest), cv2.absdiff(means, darkest)) <= 2
+    has_gaps = cv2.blur(as_map(is_bare), (5, 5)) > 50
+    written = (under_light & (lightest > 0) & (floor > _NOISE) | under_dark) & has_gaps
     return closed(seeds | as_map(written), 9, 9) & as_map(means > _NOISE)
 
 
@@ -162,13 +166,24 @@ def _sort_marks(ink: Array, peaks: Array, tissue: Array, panels: Array) -> _Mark
     is_on_panel = marks.mean(edge & (grown(panels, 5) > 0)) > 0.55 * marks.mean(edge)
     is_streak = (np.hypot(width, height) > 16) & (fill < 0.35) & (3 * width > height)
     is_smear = (sideways < 0.5 * upright) & (width >= 5)
+    is_soft = (sideways < 0.2) & (fill < 0.8) & (width >= 8) & (3 * width > height)
     is_open = ~(is_text | is_ruled | is_on_panel)
     return _Marks(
         text=marks.map_of(is_text),
         ruled=marks.map_of(is_ruled),
-        echoes=marks.map_of(is_open & (is_streak | is_smear)),
+        echoes=marks.map_of(is_open & (is_streak | is_smear | is_soft)),
         unsure=marks.map_of(is_open & (width >= 12) & (fill < 0.75)),
     )
+
+
+def _writing(ink: Array) -> Array:
+    """Rows of thin, bright, upright strokes, even where they touch the tissue or lie on it."""
+    thin = cv2.morphologyEx(ink, cv2.MORPH_TOPHAT, np.ones((1, 7), np.uint8))
+    height = cell_centres(grown(thin, CELL))
+    is_on_even_ground = spread(cell_centres(shrunk(ink, 7)), 1, 5) <= 8
+    strokes = as_map((height > 90) | (height > 45) & is_on_even_ground)
+    rows_of_them = as_map(cv2.blur(strokes, (7, 3)) > 165)
+    return cv2.dilate(rows_of_them, np.ones((5, 11), np.uint8))
 
 
 def _bounds(cells: Array) -> Box:

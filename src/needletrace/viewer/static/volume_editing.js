@@ -62,7 +62,7 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     name.blur();
     send("rename", { name: name.value });
   };
-  name.onkeydown = ({ key }) => key === "Escape" && name.blur();
+  name.addEventListener("keydown", ({ key }) => key === "Escape" && name.blur());
   shell.shortcut("r", "Rename the needle", () => {
     name.focus();
     name.select();

@@ -1,0 +1,149 @@
+import json
+import re
+import shutil
+from base64 import b64decode
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import cv2
+import numpy as np
+import pytest
+
+from needletrace.api.track_saving import saving_track
+from needletrace.core.needle import Needle
+from needletrace.core.plan import frame_digest
+from needletrace.core.volume import Volume
+from needletrace.formats.locate_result import LocateResult, LocateSettings
+from needletrace.formats.output import fingerprint
+from needletrace.formats.recording import open_clip
+from needletrace.formats.track_files import TrackHeader, TrackSettings
+from needletrace.formats.volume_files import read_volume, volume_fingerprint
+from needletrace.simulation.clip import ClipSettings, simulate_clip
+from needletrace.viewer.locate_details import locate_details
+from needletrace.viewer.report import write_locate_report
+
+
+@dataclass
+class Saved:
+    folder: Path
+    input: Path
+    truth: list
+
+
+@pytest.fixture(scope="session")
+def saved_clip(tmp_path_factory):
+    """A clear insertion with oblong pixels, whose result has lost the needle in frames 24 to 31."""
+    home = tmp_path_factory.mktemp("clip")
+    settings = ClipSettings(
+        frames=40, size_px=(320, 300), probe="linear", contrast_db=35, pixel_aspect=1.25
+    )
+    simulated = simulate_clip(3, settings)
+    (home / "frames").mkdir()
+    for index, frame in enumerate(simulated.clip):
+        cv2.imwrite(str(home / "frames" / f"={index}.png"), frame.pixels)
+    header = TrackHeader(
+        TrackSettings(spacing_mm=simulated.clip.spacing_mm, fps=30.0),
+        str(home / "frames"),
+        fingerprint(home / "frames"),
+    )
+    with saving_track(home / "result", header, 40, False, True) as saver:
+        for _, truth in zip(saver.watch(open_clip(home / "frames")), simulated.truth, strict=True):
+            if 24 <= truth.frame < 32:
+                truth = replace(truth, status="predicted", tip_px=(160.0, 20.0), shaft_px=None)
+            saver.add(replace(truth, source=f"={truth.frame}.png"))
+    return Saved(home / "result", home / "frames", simulated.truth)
+
+
+@pytest.fixture(scope="session")
+def saved_volume(tmp_path_factory, write_series):
+    """A DICOM volume with three needles along z, of which its result has the first two."""
+    home = tmp_path_factory.mktemp("volume")
+    ends = {"A1": (-8.0, -20.0, 24.0), "<b>B1</b>": (2.0, -12.0, 20.0), "C1": (10.0, -24.0, 22.0)}
+    origins = np.array([[-24.0, -40.0, z] for z in range(32)])
+    y, x = (
+        np.mgrid[:200, :160] * np.array([0.2, 0.3])[:, None, None] + origins[0, 1::-1, None, None]
+    )
+    voxels = np.random.default_rng(0).rayleigh(35, (32, 200, 160))
+    voxels = np.stack([cv2.GaussianBlur(plane, (0, 0), 1) for plane in voxels])
+    for x_mm, y_mm, z_mm in ends.values():
+        voxels[: int(z_mm) + 1] += 190 * np.exp(-((x - x_mm) ** 2) / 1.5 - (y - y_mm) ** 2 / 0.4)
+    steps = np.array([0.3, 0, 0]), np.array([0, 0.2, 0])
+    write_series(home / "series", Volume(voxels.clip(0, 255).astype(np.uint8), origins, *steps))
+    volume = read_volume(home / "series")
+    truth = [Needle(name, np.array([tip, (*tip[:2], 0)]), 1.0, 0.95) for name, tip in ends.items()]
+    result = LocateResult(
+        (truth[0], replace(truth[1], flags=("tip-uncertain",))),
+        LocateSettings(dead_space_mm=5.0),
+        input_path=home / "series",
+        input_fingerprint=volume_fingerprint(volume),
+        frame_digest=frame_digest(volume.frame_of_reference),
+    )
+    (home / "result").mkdir()
+    result.save(home / "result")
+    write_locate_report(home / "result/report.html", volume, result.needles, locate_details(result))
+    return Saved(home / "result", home / "series", truth)
+
+
+@pytest.fixture
+def clip(saved_clip, tmp_path):
+    return replace(saved_clip, folder=shutil.copytree(saved_clip.folder, tmp_path / "result"))
+
+
+@pytest.fixture
+def volume(saved_volume, tmp_path):
+    return replace(saved_volume, folder=shutil.copytree(saved_volume.folder, tmp_path / "result"))
+
+
+class Page:
+    """The data inside a viewer's HTML."""
+
+    def __init__(self, html):
+        result, pictures = (
+            json.loads(re.search(f'<script id="{name}"[^>]*>(.*?)</script>', html)[1])
+            for name in ("result", "pictures")
+        )
+        self.content, self.frames = result["content"], result["frames"]
+        self.pictures = {
+            index: (box, cv2.imdecode(np.frombuffer(b64decode(jpeg), np.uint8), 0))
+            for index, box, jpeg in pictures
+        }
+
+
+@pytest.fixture(scope="session")
+def read_report():
+    return lambda folder: Page((folder / "report.html").read_text("utf-8"))
+
+
+class Tab:
+    """Talks to a review server as one browser tab does."""
+
+    def __init__(self, address):
+        self.root, self.query = address.split("?")
+        self.page = Page(self.request("")[1].decode())
+        self.revision = self.page.content["review"]["revision"]
+
+    def request(self, path, body=None, query=None):
+        url = f"{self.root}{path}?{self.query if query is None else query}"
+        data = None if body is None else json.dumps(body).encode()
+        request = Request(url, data, {"Content-Type": "application/json"})
+        try:
+            response = build_opener(ProxyHandler({})).open(request)
+        except HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.status, response.read()
+
+    def edit(self, action, *, expect=200, **fields):
+        status, body = self.request("edit", {"action": action, "revision": self.revision, **fields})
+        assert status == expect, body
+        answer = json.loads(body)
+        if status == 200:
+            self.revision = answer["content"]["review"]["revision"]
+        return answer
+
+
+@pytest.fixture(scope="session")
+def tab():
+    return Tab
