@@ -8,6 +8,7 @@ from needletrace.core.version import __version__
 if TYPE_CHECKING:
     from needletrace.api.batch import batch
     from needletrace.api.evaluate import evaluate
+    from needletrace.api.live import track_live
     from needletrace.api.locate import locate
     from needletrace.api.review import review
     from needletrace.api.track import track, track_to_folder
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
     from needletrace.core.volume import Volume
     from needletrace.formats.locate_result import LocateResult
     from needletrace.formats.track_files import TrackSettings
+    from needletrace.live.updates import LiveUpdate
     from needletrace.tracking.tracker import Tracker
 
 # Loaded on first use, so that `needletrace --help` does not wait for numpy.
 _HOMES = {
     "Estimate": "core.track",
     "InputError": "core.errors",
+    "LiveUpdate": "live.updates",
     "LocateResult": "formats.locate_result",
     "Needle": "core.needle",
     "Track": "api.track_result",
@@ -35,12 +38,14 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "review": "api.review",
     "track": "api.track",
+    "track_live": "api.live",
     "track_to_folder": "api.track",
 }
 
 __all__ = [
     "Estimate",
     "InputError",
+    "LiveUpdate",
     "LocateResult",
     "Needle",
     "Track",
@@ -53,6 +58,7 @@ __all__ = [
     "locate",
     "review",
     "track",
+    "track_live",
     "track_to_folder",
 ]
 

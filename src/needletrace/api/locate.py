@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from needletrace.core.errors import InputError
 from needletrace.core.plan import Plan, frame_digest
@@ -22,6 +23,7 @@ from needletrace.formats.volume_files import read_volume, volume_fingerprint
 from needletrace.locating.free_lengths import apply_free_lengths
 from needletrace.locating.locator import find_needles
 from needletrace.locating.naming import check_plan_fits, check_template_fits, name_needles
+from needletrace.locating.stack import Axis, EntryEnd
 
 MAX_DEAD_SPACE_MM = 30
 _OWNED = (JSON_NAME, CSV_NAME, MARKUPS_NAME, RTSTRUCT_NAME, "report.html", "automatic")
@@ -38,8 +40,8 @@ def locate(
     dead_space_mm: float | None = None,
     spacing_mm: Sequence[float] | None = None,
     method: str = "default",
-    axis: str | None = None,
-    entry_end: str | None = None,
+    axis: Axis | None = None,
+    entry_end: EntryEnd | None = None,
     report: bool = True,
     overwrite: bool = False,
 ) -> LocateResult:
@@ -116,8 +118,8 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> tuple[LocateR
         method=settings.method,
         plan=plan.needles if plan else (),
         count=settings.count,
-        axis=settings.axis,
-        entry_end=settings.entry_end,
+        axis=cast("Axis | None", settings.axis),
+        entry_end=cast("EntryEnd | None", settings.entry_end),
     )
     needles, warnings = name_needles(needles, plan, template)
     if settings.count is not None and len(needles) != settings.count:

@@ -15,7 +15,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.paths import common_heading, move_tip
 from needletrace.core.plan import Plan, frame_digest
-from needletrace.formats.dicom_series import reading_dicom
+from needletrace.formats.dicom_clip import reading_dicom
 from needletrace.formats.needles_json import check_needle_count, checked_path
 from needletrace.formats.rtstruct import recorded_dead_space_mm
 

@@ -1,9 +1,7 @@
 """A DICOM series as planning systems export it: one file a slice, or one file of many frames."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.images import to_grey
 from needletrace.core.volume import Volume
 from needletrace.formats.dicom_calibration import tissue_regions
-from needletrace.formats.dicom_clip import decoded_frames
+from needletrace.formats.dicom_clip import decoded_frames, reading_dicom
 from needletrace.formats.image_folder import natural_order
 from needletrace.formats.voxels import (
     SPACING_REMEDY,
@@ -44,19 +42,6 @@ class Slice:
     """(2, 3): the directions in which column and row numbers rise."""
     pixel_spacing_mm: Array | None
     """(x, y)."""
-
-
-@contextmanager
-def reading_dicom(path: Path) -> Iterator[None]:
-    """Turns pydicom's many failures into one message, and hides warnings that quote the header."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or "it is cut off or damaged"
-        raise InputError(f"{path} cannot be read: {cause}. Copy or export it again.") from None
 
 
 def find_slices(files: Sequence[Path], source: Path) -> list[Slice]:

@@ -169,7 +169,7 @@ class LocateResult:
 
     def to_rtstruct(self, path: str | Path) -> None:
         """Write a DICOM structure set. It takes the patient and study from the input's headers."""
-        from needletrace.formats.dicom_series import reading_dicom
+        from needletrace.formats.dicom_clip import reading_dicom
         from needletrace.formats.rtstruct import write_rtstruct
 
         dead_space_mm, source = self.settings.dead_space_mm, self.input_path

@@ -46,6 +46,8 @@ def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) 
         from needletrace.formats.dicom_series import read_series
 
         return read_series(slices, path, spacing)
+    if path.is_dir() and len(files := visible_files(path)) == 1:
+        path = files[0]
     if path.is_dir() or kind_of(path) == "picture":
         from needletrace.formats.image_stack import read_image_stack
 

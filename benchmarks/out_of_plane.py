@@ -1,0 +1,142 @@
+"""The out-of-plane view: error against a sensor, spots in tissue, and false alarms.
+
+Run: python benchmarks/out_of_plane.py
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from changes import CHANGES
+from harness import percent, print_table, shared_data, timed
+
+from needletrace import Estimate, Tracker
+from needletrace.core.arrays import Array
+from needletrace.core.clip import Frame
+from needletrace.detection.sector import find_sector
+from needletrace.formats.labels import Label, read_labels
+from needletrace.formats.recording import open_clip
+
+SPACING_MM = np.array([0.1169, 0.1050])
+# Until this frame the sensor swings by 3 mm while the image stands still.
+SENSOR_SETTLED = 120
+STRESSES = ("scale 0.5x", "scale 2x", "mirrored", "upside down", "gain 0.5", "gain 1.4")
+STRESSES += ("gamma 0.6", "blur 2 px", "JPEG quality 20", "text and rulers, grey screen")
+IMAGES_A_SET = 30
+
+
+def tips_of(estimates: Sequence[Estimate]) -> Array:
+    return np.array([each.tip_px or (math.nan, math.nan) for each in estimates])
+
+
+def error_cells(tips_px: Array, truth_px: Array) -> list[float]:
+    """Median and 90th percentile less the median offset, less the mean, and once settled."""
+
+    def summary(misses_mm: Array, offset_mm: Array) -> list[float]:
+        errors_mm = np.nan_to_num(np.hypot(*(misses_mm - offset_mm).T), nan=1e3)
+        return np.percentile(errors_mm, [50, 90]).round(2).tolist()
+
+    misses_mm = (tips_px - truth_px) * SPACING_MM
+    settled_mm = misses_mm[SENSOR_SETTLED * len(misses_mm) // 613 :]
+    return [
+        *summary(misses_mm, np.nanmedian(misses_mm, axis=0)),
+        *summary(misses_mm, np.nanmean(misses_mm, axis=0)),
+        *summary(settled_mm, np.nanmedian(settled_mm, axis=0)),
+    ]
+
+
+def against_sensor(folder: Path) -> Iterator[Sequence[object]]:
+    frames, labels = list(open_clip(folder / "video.mp4")), read_labels(folder / "labels.csv")
+    truth_px = np.array([label.tip_px for label in labels])
+    tracker = Tracker(view="out-of-plane")
+    for name, causal in ("default", False), ("`--causal`", True):
+        with timed() as cost:
+            estimates = list(tracker.follow(frames, causal=causal))
+        seen = np.mean([each.status == "seen" for each in estimates])
+        cells = error_cells(tips_of(estimates), truth_px)
+        yield name, *cells, percent(seen), 1000 * cost.cpu_s / len(frames)
+    blobs = [cv2.minMaxLoc(cv2.GaussianBlur(each.pixels[30:], (0, 0), 4))[3] for each in frames]
+    yield "brightest blob", *error_cells(np.array(blobs), truth_px), None, None
+    copy_px = truth_px.copy()
+    copy_px[:SENSOR_SETTLED] = truth_px[SENSOR_SETTLED]
+    yield (
+        "the sensor itself, held still until it settles",
+        *error_cells(copy_px, truth_px),
+        None,
+        None,
+    )
+    for name in STRESSES:
+        yield name, *stressed(name, frames[::3], labels[::3], truth_px[::3]), None
+
+
+def stressed(
+    name: str, frames: Sequence[Frame], labels: Sequence[Label], truth_px: Array
+) -> Sequence[object]:
+    def changed(at: int):
+        return CHANGES[name](frames[at].pixels, labels[at], np.random.default_rng(0))
+
+    stream = (Frame(changed(at).pixels, frame.time_s) for at, frame in enumerate(frames))
+    estimates = list(Tracker(view="out-of-plane").follow(stream))
+    seen = np.mean([each.status == "seen" for each in estimates])
+    return *error_cells(changed(0).to_original(tips_of(estimates)), truth_px), percent(seen)
+
+
+def with_spot(pixels: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The image with a nearly white spot of 1 to 4% of its width somewhere in the tissue."""
+    inner = cv2.erode(find_sector(pixels).mask.view(np.uint8), np.ones((41, 41)), borderValue=0)
+    place_px = rng.choice(np.argwhere(inner))[::-1]
+    sds_px = rng.uniform([2, 1.2], [5, 2.5]) * max(pixels.shape) / 240
+    rows, columns = (np.arange(side) for side in pixels.shape)
+    across, down = ((at - place_px[n]) / sds_px[n] for n, at in enumerate([columns, rows]))
+    share = np.minimum(1.2 * np.outer(np.exp(-(down**2) / 2), np.exp(-(across**2) / 2)), 1)
+    return (pixels + (250.0 - pixels) * share).astype(np.uint8), place_px
+
+
+def in_tissue(images: Sequence[Array]) -> Sequence[object]:
+    def look(pixels: Array, entry_px: Array | None = None) -> Estimate:
+        entry = None if entry_px is None else tuple(entry_px + 8.0)
+        return Tracker(view="out-of-plane", entry_px=entry).update(pixels)
+
+    def miss_px(estimate: Estimate, place_px: Array) -> float:
+        return math.dist(estimate.tip_px or (math.nan, math.nan), place_px)
+
+    rng = np.random.default_rng(1)
+    spotted = [with_spot(pixels, rng) for pixels in images]
+    unaided = [(look(pixels), place) for pixels, place in spotted]
+    shares = (
+        [look(pixels).status == "seen" for pixels in images],
+        [miss_px(*pair) <= 15 for pair in unaided],
+        [miss_px(each, place) > max(15, each.tip_r95_px or 0) for each, place in unaided],
+        [miss_px(look(pixels, place), place) <= 15 for pixels, place in spotted],
+    )
+    return len(images), *(percent(float(np.mean(share))) for share in shares)
+
+
+def needle_free_sets() -> Iterator[tuple[str, list[Array]]]:
+    backgrounds, negatives = shared_data("backgrounds"), shared_data("negatives")
+    for folder in sorted(backgrounds.glob("*/")) if backgrounds else ():
+        files = sorted(file for file in folder.rglob("*") if file.suffix in (".png", ".jpg"))
+        chosen = files[len(files) // IMAGES_A_SET // 2 :: math.ceil(len(files) / IMAGES_A_SET)]
+        yield folder.name, [next(iter(open_clip(file))).pixels for file in chosen]
+    if negatives:
+        videos = sorted(negatives.rglob("*.mp4"))
+        yield "calf-video", [f.pixels for file in videos for f in list(open_clip(file))[::25][:4]]
+
+
+def main() -> None:
+    if folder := shared_data("needles/out-of-plane"):
+        kinds = "less median offset", "less mean offset", f"from frame {SENSOR_SETTLED}"
+        errors = [f"{figure}, {kind}" for kind in kinds for figure in ("Median", "90%")]
+        columns = ["", *errors, "Seen", "CPU ms a frame"]
+        print_table("Error against the sensor, mm", columns, against_sensor(folder))
+    print_table(
+        "Single needle-free images, as they are and with a simulated spot",
+        ["Set", "Images", "False alarms", "Spot found", "Wrong spot", "Found with `--entry`"],
+        ((name, *in_tissue(images)) for name, images in needle_free_sets()),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Frames as they come from a scanner, and tips as they go to a robot."""

@@ -1,0 +1,95 @@
+"""Where a source leaves its newest frame, and a robot its newest depth."""
+
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from needletrace.core.arrays import Array, Pair
+from needletrace.formats.igtl import Message, to_timestamp
+from needletrace.formats.igtl_content import read_string
+
+DEPTH_DEVICE = "NeedleDepth"
+DEPTH_LIFE_S = 1.0
+"""A robot that has gone quiet may still be moving, so its last depth is not kept for long."""
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """One frame, as it came in."""
+
+    pixels: Array
+    """Grey or RGB, of any depth."""
+    time_s: float | None
+    """On the source's own clock, if it has one."""
+    timestamp: int = field(default_factory=lambda: to_timestamp(time.time()))
+    """What the messages about this frame carry."""
+    placement: Array | None = None
+    """An IMAGE message's own matrix, as `read_image` gives it."""
+    spacing_mm: Pair | None = None
+    depth_mm: float | None = None
+    connection: int = 0
+    """Changes when frames start again after a break."""
+    arrived_s: float = field(default_factory=time.perf_counter)
+
+
+def spacing_of(placement: Array) -> Pair | None:
+    """A matrix's pixel size. Exactly 1, as far as 32-bit floats go, means that it is unknown."""
+    x, y = np.linalg.norm(placement[:, :2], axis=0).tolist()
+    return None if max(abs(x - 1), abs(y - 1)) < 1e-5 else (x, y)
+
+
+class Inbox:
+    """Holds one frame. A newer one takes its place, so that a slow tracker never falls behind."""
+
+    def __init__(self) -> None:
+        self.skipped = 0
+        self.damaged = 0
+        """Messages from the source that could not be used."""
+        self.trouble = ""
+        """Why no frames are coming, where the source knows."""
+        self._changed = threading.Condition()
+        self._newest: Arrival | None = None
+        self._end: BaseException | None = None
+        self._depth_mm, self._depth_at_s = 0.0, -math.inf
+
+    def put(self, arrival: Arrival) -> None:
+        with self._changed:
+            self.skipped += self._newest is not None
+            self._newest, self.trouble = arrival, ""
+            self._changed.notify()
+
+    def end(self, error: BaseException | None = None) -> None:
+        """No more frames will come: `take` raises this error, or EOFError."""
+        with self._changed:
+            self._end = error or EOFError()
+            self._changed.notify()
+
+    def take(self, timeout_s: float) -> Arrival | None:
+        """The newest frame, or None if none comes in time."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest or self._end, timeout_s)
+            arrival, self._newest = self._newest, None
+            if arrival is None and self._end:
+                raise self._end
+            return arrival
+
+    def hear(self, message: Message) -> None:
+        """Note a depth, and ignore any other message."""
+        if (message.kind, message.device) != ("STRING", DEPTH_DEVICE):
+            return
+        try:
+            depth_mm = float(read_string(message).strip().removesuffix("mm").replace(",", "."))
+        except ValueError:
+            depth_mm = math.nan
+        with self._changed:
+            self._depth_mm, self._depth_at_s = depth_mm, time.perf_counter()
+
+    @property
+    def depth_mm(self) -> float | None:
+        """The robot's newest depth, unless that is old or was no number."""
+        with self._changed:
+            is_fresh = time.perf_counter() - self._depth_at_s < DEPTH_LIFE_S
+            return self._depth_mm if is_fresh and math.isfinite(self._depth_mm) else None

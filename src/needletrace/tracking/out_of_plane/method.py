@@ -1,0 +1,201 @@
+"""Follows the most salient spot from frame to frame, and says when there is none."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.core.clip import Frame
+from needletrace.core.curve import fit_polynomial
+from needletrace.core.errors import InputError
+from needletrace.detection.sector import Sector, find_sector
+from needletrace.tracking.method import Anchors, Method, Setup, Sighting
+from needletrace.tracking.out_of_plane.spots import Spot, find_spots
+
+# Saliences. Few needle-free images have a spot above the first, and most none above the second.
+ACQUIRE, KEEP = 2.6, 1.6
+RIVAL_SHARE = 0.85
+"""A second spot this nearly as salient as the first could as well be the needle."""
+TAKEOVER_FACTOR, TAKEOVER_S = 1.5, 0.3
+"""A spot that is this much more salient than the followed one, for this long, replaces it."""
+COAST_S = 0.5
+# In image sizes, and image sizes a second: how far a spot may move, and how far it usually does.
+JUMP, TOP_SPEED, USUAL_SPEED = 0.05, 0.8, 0.15
+HINT_REACH = 0.08
+SETTLING_S = 0.15
+SMOOTHING_S = 0.4
+_SECTOR_LIFE_S = 0.5
+_MAX_WINDOW_FRAMES = 256
+
+
+@dataclass
+class _Lock:
+    """The spot that is taken for the needle."""
+
+    spot: Spot
+    centre_px: Array
+    """Steadied over the last few frames."""
+    seen_s: float
+    unrivalled_s: float
+    is_certain: bool
+    """False while another spot has been as good ever since this one was chosen."""
+    is_vouched_for: bool
+    """Whether a person pointed at it."""
+
+
+class OutOfPlane(Method):
+    """Its sightings are single points. `entry_px` says roughly where the spot first shows."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        if setup.model is not None:
+            raise InputError("--view out-of-plane uses no model. Leave --model out.")
+        self._hint_px = None if setup.entry_px is None else np.array(setup.entry_px)
+        self._needs_hint = setup.entry_px is not None
+        self._lock: _Lock | None = None
+        self._sector: Sector | None = None
+        self._sector_s = -math.inf
+
+    def update(self, frame: Frame) -> Sighting:
+        now_s = frame.time_s or 0.0
+        sector = self._sector_of(frame.pixels, now_s)
+        size_px = max(sector.box[2] - sector.box[0], sector.box[3] - sector.box[1])
+        spots = find_spots(frame.pixels, sector, count=6)
+        if self._lock and now_s - self._lock.seen_s > COAST_S:
+            self._hint_px = self._lock.centre_px if self._lock.is_vouched_for else None
+            self._lock = None
+        lock = self._lock = self._continued(spots, now_s, size_px) or self._acquired(
+            spots, now_s, size_px
+        )
+        if lock is None:
+            return Sighting("absent", min(_belief(spots[0]), 0.4) if spots else 0.0)
+        point, radius_px, confidence = lock.centre_px[None], lock.spot.radius_px, _belief(lock.spot)
+        if not any(spot is lock.spot for spot in spots):
+            hidden_s = now_s - lock.seen_s
+            radius_px += size_px * (JUMP / 2 + USUAL_SPEED * hidden_s)
+            return Sighting(
+                "predicted", confidence * (1 - hidden_s / COAST_S) / 2, point, radius_px
+            )
+        rivals = [s for s in spots if s is not lock.spot]
+        rivals = [s for s in rivals if s.salience > RIVAL_SHARE * lock.spot.salience]
+        lock.is_certain |= not rivals
+        if not lock.is_certain:
+            radius_px += max(math.dist(rival.centre_px, lock.centre_px) for rival in rivals)
+            confidence /= 1 + len(rivals)
+        return Sighting("seen", confidence, point, radius_px)
+
+    def follow(
+        self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
+    ) -> Iterator[Sighting]:
+        def tracked() -> Iterator[tuple[float, Sighting, _Lock | None]]:
+            for index, frame in enumerate(frames):
+                is_denied = index in anchors and anchors[index] is None
+                if index in anchors:
+                    self._lock, self._needs_hint = None, True
+                    self._hint_px = None if is_denied else np.array(anchors[index])
+                sighting = self.update(frame)
+                self._needs_hint &= not is_denied
+                yield frame.time_s or 0.0, sighting, self._lock
+
+        if causal:
+            return (sighting for _, sighting, _ in tracked())
+        return _smoothed(
+            _Moment(time_s, sighting, lock, lock.spot if lock else None)
+            for time_s, sighting, lock in tracked()
+        )
+
+    def _sector_of(self, pixels: Array, now_s: float) -> Sector:
+        """Black parts of a sector look like the screen, so what was ever seen of it is kept."""
+        if self._sector is None or now_s - self._sector_s > _SECTOR_LIFE_S:
+            new, old = find_sector(pixels), self._sector
+            if old is not None:
+                left, top = map(min, old.box[:2], new.box[:2])
+                right, bottom = map(max, old.box[2:], new.box[2:])
+                new = Sector((left, top, right, bottom), new.mask | old.mask)
+            self._sector, self._sector_s = new, now_s
+        return self._sector
+
+    def _continued(self, spots: list[Spot], now_s: float, size_px: int) -> _Lock | None:
+        """The lock, moved to its spot if that shows. None if a far better spot takes over."""
+        lock = self._lock
+        if lock is None:
+            return None
+        elapsed_s = now_s - lock.seen_s
+        reach_px = size_px * min(JUMP + TOP_SPEED * elapsed_s, 3 * JUMP)
+
+        def fit(spot: Spot) -> float:
+            return spot.salience * (1 - (math.dist(spot.centre_px, lock.centre_px) / reach_px) ** 2)
+
+        usable = [spot for spot in spots if spot.salience >= KEEP and fit(spot) > 0]
+        if not usable:
+            return lock
+        spot = max(usable, key=fit)
+        if lock.is_vouched_for or spots[0].salience < max(ACQUIRE, TAKEOVER_FACTOR * spot.salience):
+            lock.unrivalled_s = now_s
+        elif now_s - lock.unrivalled_s > TAKEOVER_S:
+            return None
+        # Speckle shifts an echo within its own radius. A longer step is real, and is taken at once.
+        step_px = spot.centre_px - lock.centre_px
+        share = 1 - math.exp(-elapsed_s / SETTLING_S) + (math.hypot(*step_px) / spot.radius_px) ** 2
+        lock.spot, lock.seen_s = spot, now_s
+        lock.centre_px = lock.centre_px + min(share, 1) * step_px
+        return lock
+
+    def _acquired(self, spots: list[Spot], now_s: float, size_px: int) -> _Lock | None:
+        if self._hint_px is not None:
+            for spot in spots:
+                is_near = math.dist(spot.centre_px, self._hint_px) < HINT_REACH * size_px
+                if is_near and spot.salience >= KEEP:
+                    self._hint_px, self._needs_hint = None, False
+                    return _Lock(spot, spot.centre_px, now_s, now_s, True, True)
+        if self._needs_hint or not spots or spots[0].salience < ACQUIRE:
+            return None
+        return _Lock(spots[0], spots[0].centre_px, now_s, now_s, False, False)
+
+
+def _belief(spot: Spot) -> float:
+    """A score that is one half at the salience needed to start following."""
+    return 1 / (1 + (ACQUIRE / spot.salience) ** 4)
+
+
+@dataclass(frozen=True, slots=True)
+class _Moment:
+    time_s: float
+    sighting: Sighting
+    lock: _Lock | None
+    spot: Spot | None
+
+
+def _smoothed(moments: Iterable[_Moment]) -> Iterator[Sighting]:
+    """Each seen spot on a parabola through its neighbours in time, which has no lag."""
+    past: deque[_Moment] = deque(maxlen=_MAX_WINDOW_FRAMES)
+    ahead: deque[_Moment] = deque()
+
+    def oldest() -> Sighting:
+        now = ahead.popleft()
+        past.append(now)
+        while now.time_s - past[0].time_s > SMOOTHING_S:
+            past.popleft()
+        if now.spot is None or now.sighting.status != "seen":
+            return now.sighting
+        rows = np.array(
+            [
+                ((each.time_s - now.time_s) / SMOOTHING_S, *each.spot.centre_px)
+                for each in (*past, *ahead)
+                if each.spot and each.lock is now.lock and each.sighting.status == "seen"
+            ]
+        )
+        weights = (1 - rows[:, 0] ** 2).clip(0)
+        centre_px = fit_polynomial(rows[:, 0], rows[:, 1:], weights, np.array([0, 1e-3, 1e-2]))[0]
+        is_smooth = math.dist(centre_px, now.spot.centre_px) < now.spot.radius_px
+        return replace(now.sighting, shaft_px=centre_px[None]) if is_smooth else now.sighting
+
+    for moment in moments:
+        ahead.append(moment)
+        while moment.time_s - ahead[0].time_s > SMOOTHING_S or len(ahead) > _MAX_WINDOW_FRAMES:
+            yield oldest()
+    while ahead:
+        yield oldest()
