@@ -6,11 +6,15 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
+from pydicom.encaps import encapsulate
 
 from needletrace import InputError
+from needletrace.core.clip import Clip, Frame
 from needletrace.core.images import to_grey
+from needletrace.formats.dicom_clip_writer import write_dicom_clip
 from needletrace.formats.recording import clip_from_arrays, open_clip
 
 RAMP = np.tile(np.arange(0, 192, 3, dtype=np.uint8), (48, 1))
@@ -172,3 +176,15 @@ def test_a_video_trimmed_by_an_edit_list_is_not_taken_for_a_cut_off_one(tmp_path
     assert [frame.pixels.mean() for frame in open_clip(path)] == pytest.approx(
         range(80, 120, 4), abs=2
     )
+
+
+def test_a_video_inside_a_dicom_file(tmp_path):
+    blank = Clip(lambda: iter([Frame(RAMP)] * 3), (0.2, 0.1), 3)
+    write_dicom_clip(tmp_path / "cine", blank, 10, "test")
+    dataset = pydicom.dcmread(tmp_path / "cine")
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.MPEG4HP41
+    dataset.PixelData = encapsulate([write_video(tmp_path / "clip", [0, 40, 80]).read_bytes()])
+    dataset.save_as(tmp_path / "cine")
+    clip = open_clip(tmp_path / "cine")
+    assert [frame.pixels.mean() for frame in clip] == pytest.approx([40, 44, 48], abs=2)
+    assert (clip.spacing_mm, [frame.time_s for frame in clip]) == ((0.2, 0.1), [0, 0.1, 0.2])

@@ -169,6 +169,13 @@ def test_plus_sequences_whole_and_cut_off(tmp_path, kind, packed):
         list(open_clip(path))
 
 
+@pytest.mark.parametrize("kind", ["mha", "nrrd"])
+def test_a_plus_sequence_whose_end_is_zeros_is_refused(tmp_path, kind):
+    (path := tmp_path / "sequence").write_bytes(plus_bytes(kind, packed=True)[:-500] + bytes(500))
+    with pytest.raises(InputError, match="damaged"):
+        list(open_clip(path))
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
 @given(
     st.sampled_from(["dicom", "mha", "nrrd"]), st.floats(0, 1), st.binary(min_size=1, max_size=3)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
+from pydicom.encaps import generate_fragments
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
 
 from needletrace.core.arrays import Array
@@ -17,6 +18,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.images import check_size, to_grey
 from needletrace.formats.dicom_calibration import frame_times_s, tissue_regions
 from needletrace.formats.regions import SplitClip
+from needletrace.formats.video import video_frames
 
 _ITEM_HEADER_BYTES = 8
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
@@ -63,6 +65,11 @@ def decoded_frames(path: Path) -> Iterator[Array]:
     with path.open("rb") as stream:
         header = read_header(stream)
         syntax = header.file_meta.TransferSyntaxUID
+        if syntax in uid.MPEGTransferSyntaxes:
+            _enter_pixels(stream, syntax)
+            _, *fragments = generate_fragments(stream)
+            yield from (frame.pixels for frame in video_frames(path, b"".join(fragments)))
+            return
         options = as_pixel_options(header, raw=True)
         if syntax.is_deflated:
             source: Dataset | BinaryIO = pydicom.dcmread(path)
@@ -122,7 +129,7 @@ def _is_image_class(header: Dataset) -> bool:
 def _check_decodable(header: Dataset, path: Path) -> None:
     syntax = header.file_meta.TransferSyntaxUID
     try:
-        if get_decoder(syntax).is_available:
+        if syntax in uid.MPEGTransferSyntaxes or get_decoder(syntax).is_available:
             return
     except NotImplementedError:
         pass
@@ -153,7 +160,9 @@ def _check_whole(header: Dataset, count: int, stream: BinaryIO, path: Path) -> N
         while (item := stream.read(_ITEM_HEADER_BYTES))[:4] == b"\xfe\xff\x00\xe0":
             stream.seek(int.from_bytes(item[4:], "little"), 1)
             items += 1
-        is_whole = item[:4] == _END_OF_FRAGMENTS and items > count
+        # The first item is a table of offsets. A video may be a single fragment.
+        fragments_needed = 1 if syntax in uid.MPEGTransferSyntaxes else count
+        is_whole = item[:4] == _END_OF_FRAGMENTS and items > fragments_needed
     if count < 1 or not is_whole:
         raise _damaged(path)
 

@@ -174,14 +174,17 @@ def _blocks(layout: _Layout) -> Iterator[bytes]:
     """Each frame's bytes."""
     with layout.file.open("rb") as stream:
         stream.seek(layout.offset)
-        read = _Inflater(stream).read if layout.is_compressed else stream.read
+        inflater = _Inflater(stream)
+        read = inflater.read if layout.is_compressed else stream.read
         try:
             for _ in range(layout.count):
                 if len(block := read(layout.frame_bytes)) < layout.frame_bytes:
                     raise _damaged(layout.file)
                 yield block
-            # The checksum follows the last frame.
-            read(1)
+            # Only the checksum at the end shows damage within. A data file beside its header may
+            # lack one, as a live recording's does after a kill.
+            if layout.is_compressed and not inflater.reaches_checksum() and layout.offset:
+                raise _damaged(layout.file)
         except zlib.error:
             raise _damaged(layout.file) from None
 
@@ -201,3 +204,8 @@ class _Inflater:
             if not packed and not unpacked:
                 break
         return bytes(block)
+
+    def reaches_checksum(self) -> bool:
+        while self.read(2**20):
+            pass
+        return self._zlib.eof

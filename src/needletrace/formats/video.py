@@ -1,5 +1,6 @@
 """Video files, decoded by OpenCV's FFmpeg, with each frame's own timestamp."""
 
+import io
 import math
 import os
 from collections.abc import Iterator
@@ -36,11 +37,12 @@ def open_video(path: Path) -> Clip:
             )
         )
     check_size(columns, rows, path)
-    return Clip(lambda: _read_frames(path), expected_frames=count if count > 0 else None)
+    return Clip(lambda: video_frames(path), expected_frames=count if count > 0 else None)
 
 
-def _read_frames(path: Path) -> Iterator[Frame]:
-    with _opened(path) as capture:
+def video_frames(path: Path, embedded: bytes | None = None) -> Iterator[Frame]:
+    """The frames of a video file, or of a video that was `embedded` in a file of another kind."""
+    with _opened(path, embedded) as capture:
         fps = capture.get(cv2.CAP_PROP_FPS)
         usual_interval_s = 1 / fps if 0 < fps < math.inf else 0.0
         time_s = start_s = None
@@ -71,12 +73,12 @@ def _ends_blank(path: Path) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[cv2.VideoCapture]:
+def _opened(path: Path, embedded: bytes | None = None) -> Iterator[cv2.VideoCapture]:
     # FFmpeg and OpenCV would print their own complaints beside our one message.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     log_level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     # Given bytes rather than a name, FFmpeg cannot take the name for a URL or a file pattern.
-    with path.open("rb") as stream:
+    with path.open("rb") if embedded is None else io.BytesIO(embedded) as stream:
         source = cast(cv2.IStreamReader, stream)
         capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
         cv2.utils.logging.setLogLevel(log_level)
