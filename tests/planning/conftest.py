@@ -2,7 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from pydicom import Dataset, FileMetaDataset, uid
 from scipy.spatial.transform import Rotation
 
 from needletrace.core.needle import Needle
@@ -16,46 +15,6 @@ def oblique():
     across, down, along = Rotation.from_euler("xyz", [20, -35, 50], degrees=True).as_matrix().T
     origins = [10, -20, 30] - 2.5 * np.arange(6)[:, None] * along
     return Volume(voxels, origins, 0.2 * across, 0.3 * down)
-
-
-@pytest.fixture(scope="session")
-def write_series():
-    """Writes a volume as one DICOM file a slice, as a planning system would, and lists them."""
-
-    def write(folder, volume, prefix="MR", series="1.2.3.4", **changes):
-        folder.mkdir(parents=True, exist_ok=True)
-        x_mm, y_mm = volume.pixel_spacing_mm
-        axes = [*volume.column_step_mm / x_mm, *volume.row_step_mm / y_mm]
-        paths = []
-        for index, (plane, origin) in enumerate(
-            zip(volume.voxels, volume.slice_origins_mm, strict=True)
-        ):
-            image = Dataset()
-            image.file_meta = FileMetaDataset()
-            image.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
-            image.set_pixel_data(plane.astype(np.uint16), "MONOCHROME2", 12)
-            values = {
-                "SpecificCharacterSet": "ISO_IR 100",
-                "SOPClassUID": uid.MRImageStorage,
-                "SOPInstanceUID": f"{series}.{index + 1}",
-                "Modality": "MR",
-                "PatientName": "Müller^Secret",
-                "PatientID": "4711007",
-                "StudyInstanceUID": "1.2.3",
-                "SeriesInstanceUID": series,
-                "FrameOfReferenceUID": "1.2.3.4711007",
-                "ImagePositionPatient": [f"{value:.6f}" for value in origin],
-                "ImageOrientationPatient": [f"{value:.8f}" for value in axes],
-                "PixelSpacing": [f"{y_mm:.6f}", f"{x_mm:.6f}"],
-            }
-            for keyword, value in (values | changes).items():
-                if value is not None:
-                    setattr(image, keyword, value)
-            paths.append(folder / f"{prefix}{index + 1:03}.dcm")
-            image.save_as(paths[-1], enforce_file_format=True)
-        return paths
-
-    return write
 
 
 @pytest.fixture(scope="session")
