@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pair
 from needletrace.simulation.dice import Dice, bell, decay, gain, power, step
 from needletrace.simulation.probe import Probe
 
@@ -28,18 +28,18 @@ class Anatomy:
         dice = self._dice
         self._add_texture()
         for probability, add in (
-            (0.1, self._add_gland_in_water),
+            (0.14, self._add_gland_in_water),
             (0.45, self.add_organ),
             (0.45, self.add_organ),
             (0.3, self.add_organ),
             (0.35, self._add_layers),
-            (0.5, self._add_floor),
+            (0.55, self._add_floor),
             (0.3, self.add_fascia),
             (0.3, self.add_fascia),
             (0.35, self.add_bright_patch),
             (0.5, self._add_point_scatterers),
             (0.6, self._add_near_field),
-            (0.35, self._add_edge_glare),
+            (0.45, self._add_edge_glare),
             *[(0.4, self.add_streak)] * 4,
         ):
             if dice.chance(probability):
@@ -74,16 +74,19 @@ class Anatomy:
         below = step((depth - dice.between(-0.2, 0.6)) / 0.04)
         return loss_db - dice.maybe(0.25, 5, 22) * band * below
 
-    def add_organ(self) -> None:
+    def add_organ(self, touching: Pair | None = None) -> None:
         """A round body, darker or brighter than its surroundings, often with a bright capsule."""
         dice = self._dice
         radius = dice.scale(0.04, 0.55)
-        outside = self._distance_outside_oval(
-            radius, dice.between(0.1, 0.9), dice.between(0.15, 0.8)
-        )
+        x_share, y = dice.between(0.1, 0.9), dice.between(0.15, 0.8)
+        if touching:
+            bearing_rad = dice.between(0, math.pi)
+            x_share = (touching[0] + 0.9 * radius * math.cos(bearing_rad)) / self._probe.fan.aspect
+            y = touching[1] + 0.6 * radius * math.sin(bearing_rad)
+        outside = self._distance_outside_oval(radius, x_share, y)
         contrast_db = dice.between(-22, 26) * (0.5 if radius > 0.25 else 1)
         self.level_db += step(-outside / dice.scale(0.002, 0.012)) * contrast_db
-        if dice.chance(0.55):
+        if dice.chance(0.6):
             capsule_db = dice.between(8, 30) + self._patchy * dice.around(6)
             self.bright += bell(outside / dice.scale(0.002, 0.013)) * power(capsule_db)
 
@@ -160,8 +163,13 @@ class Anatomy:
     def _add_floor(self) -> None:
         """A bone or the bottom of a phantom: bright, with repeats and darkness beneath."""
         dice, probe = self._dice, self._probe
-        below, level_db = self._distance_below_sheet(dice.between(0.5, 0.95)), dice.between(8, 42)
+        below, level_db = self._distance_below_sheet(dice.between(0.5, 0.95)), dice.between(12, 46)
         self.bright += self._sheet(below, dice.scale(0.002, 0.012), level_db)
+        if dice.chance(0.35):  # Its mirror image, or a second wall, branches off it.
+            branch = below - (probe.x - dice.between(0, probe.fan.aspect)) * dice.around(0.3)
+            self.bright += self._sheet(
+                branch, dice.scale(0.002, 0.008), level_db - dice.between(0, 10)
+            )
         if dice.chance(0.6):
             repeats = np.square(np.square(np.cos(below * (math.pi / dice.between(0.015, 0.04)))))
             facing = bell((probe.beam - dice.around(0.6)) / dice.between(0.08, 0.5))

@@ -44,11 +44,11 @@ class NeedleEcho:
     def __init__(self, dice: Dice, probe: Probe, path: NeedlePath, contrast_db: float) -> None:
         self._probe, self._path = probe, path
         self._along, self._below = path.coordinates(probe.x, probe.y)
-        self._width = dice.scale(0.0015, 0.0042) * (1 + probe.coarseness * dice.between(0, 1.4))
+        self._width = dice.scale(0.0014, 0.0044) * (1 + probe.coarseness * dice.between(0, 1.8))
         # Half of the needles keep their brightness however much the pulse blurs them.
         self._boost = math.hypot(1, 0.72 * probe.pulse_length / self._width * dice.chance(0.5))
         convex = probe.fan.convex
-        floats = not convex and abs(math.sin(path.heading_rad)) < 0.27 and dice.chance(0.5)
+        floats = not convex and abs(math.sin(path.heading_rad)) < 0.27 and dice.chance(0.6)
         has_blob = dice.chance(0.75 if convex else 0.2 if floats else 0.45)
 
         profile_db = self._floating_db(dice, contrast_db) if floats else self._profile_db(dice)
@@ -56,17 +56,22 @@ class NeedleEcho:
         self._beneath = self._echoes_beneath(dice, contrast_db, profile_db)
         self._shadow_db = dice.maybe(0.35, 1, 9)
         self._end_softness = dice.scale(0.001, 0.004)
-        self._taper_db = dice.maybe(
-            0.7 if floats else 0.3, 3, 18 if has_blob else contrast_db / 2.5
+        deepest_taper_db = 18 if has_blob else contrast_db * (0.8 if floats else 0.5)
+        self._taper_db = dice.maybe(0.75 if floats else 0.3, 3, deepest_taper_db)
+        self._taper_length = (
+            dice.scale(0.01, 0.05) if floats else dice.scale(0.02, 0.25 if convex else 0.12)
         )
-        self._taper_length = dice.scale(0.01, 0.04) if floats else dice.scale(0.02, 0.25)
 
         tip_db = min(max(contrast_db + dice.between(-4, 12), 11), 42)
         self._blob = gain(tip_db) if has_blob else 0.0
         self._blob_width = self._width * dice.between(0.8, 1.5) + dice.between(0, 0.003)
         self._blob_length = self._blob_width * dice.between(1, 2.2)
+        # The blob is the bevel's echo, so the needle's point lies at its far end.
+        self._blob_behind = self._blob_length * dice.between(1.25, 1.65)
         self._blob_below = dice.between(-0.003, 0.005)
-        self._bevel_gap = dice.maybe(0.2, 0.008, 0.025) if has_blob else 0.0
+        self._shaft_behind = self._width * dice.between(0.6, 1.3)
+        if has_blob:
+            self._shaft_behind = self._blob_behind + dice.maybe(0.2, 0.008, 0.025)
         self._wings = self._draw_wings(dice, tip_db) if has_blob else []
         self._comet = gain(tip_db - dice.between(6, 16)) if has_blob and dice.chance(0.25) else 0.0
         self._comet_size = dice.between(0.004, 0.012), dice.between(0.01, 0.05)
@@ -77,18 +82,23 @@ class NeedleEcho:
     def render(self, inserted: float) -> tuple[Array, Array, Array]:
         """The needle's own echo, the diffuse artefacts round it, and its shadow in dB."""
         probe, path = self._probe, self._path
-        tip_beam, tip_depth = map(float, probe.fan.to_beam(*path.points(np.array([inserted]))[0]))
+        brightest = path.points(np.array([inserted - min(self._shaft_behind, self._blob_behind)]))[
+            0
+        ]
+        tip_beam, tip_depth = map(float, probe.fan.to_beam(*brightest))
         behind = inserted - self._along
         beams_ahead = (probe.beam - tip_beam) * path.side
         crossed = step(beams_ahead * -120)
 
-        echo = self._shaft * step((behind - self._bevel_gap) / self._end_softness + 1)
+        echo = self._shaft * step((behind - self._shaft_behind) / self._end_softness)
         if self._taper_db:
             echo *= power(decay(behind / self._taper_length) * -self._taper_db)
         echo += self._beneath[0] * crossed
         if self._blob:
             offset = (self._below - self._blob_below) / self._blob_width
-            echo += self._blob * bell(behind / self._blob_length) * bell(offset)
+            echo += (
+                self._blob * bell((behind - self._blob_behind) / self._blob_length) * bell(offset)
+            )
 
         sideways = beams_ahead * (probe.fan.half_angle_rad * (probe.fan.radius + tip_depth))
         haze = self._beneath[1] * crossed + self._tip_artefacts(sideways, probe.depth - tip_depth)
@@ -111,10 +121,14 @@ class NeedleEcho:
             at_end = float(glancing[0, probe.cell_at(path.points(np.array([path.length])))[1][0]])
             profile_db += np.minimum((at_end - glancing) * dice.between(0, 25), 8)
         if path.length > 0.25 and dice.chance(0.3):
-            near_entry = step((share - dice.between(0.3, 0.8)) / dice.between(0.03, 0.15))
+            near_entry = step((share - dice.between(0.3, 0.8)) / dice.between(0.06, 0.16))
             if dice.chance(0.4):
                 near_entry *= step((0.85 - share) / 0.05)
             profile_db -= near_entry * dice.between(6, 25)
+        if dice.chance(0.2):  # The outermost beams often miss it.
+            profile_db -= (
+                step((min(dice.between(0.01, 0.08), path.length / 3) - self._along) / 0.006) * 25
+            )
         if dice.chance(0.25):
             gap = bell((share - dice.between(0.2, 0.8)) / dice.between(0.04, 0.14))
             profile_db -= gap * dice.between(6, 22)
@@ -151,6 +165,9 @@ class NeedleEcho:
         if dice.chance(0.5):
             level_db = np.minimum(contrast_db * dice.between(0.2, 0.7) + 0.4 * profile_db, 18)
             haze = decay(below / dice.scale(0.012, 0.1)) * (below > 0) * power(level_db + ripple_db)
+        if dice.chance(0.25):  # Repeats too close to part, which make the shaft look thick.
+            band = decay(below / dice.scale(0.003, 0.012)) * (below > 0)
+            haze = haze + band * power(contrast_db + profile_db - dice.between(1, 9))
         return repeats, haze
 
     def _draw_wings(self, dice: Dice, tip_db: float) -> list[_Wing]:

@@ -48,7 +48,7 @@ class NeedlePath:
 
 def draw_path(dice: Dice, fan: Fan, mask: Array, shortest: float) -> NeedlePath | None:
     """A path that a hand could make, or None if the sector has no room for one."""
-    level = dice.chance(0.06 if fan.convex else 0.3)
+    level = dice.chance(0.05 if fan.convex else 0.33)
     for _ in range(_CANDIDATES):
         slope_rad = math.radians(_draw_slope_deg(dice, level))
         heading_rad = slope_rad if dice.chance(0.5) else math.pi - slope_rad
@@ -73,8 +73,8 @@ def _is_likely_entry(dice: Dice, fan: Fan, entry: Array, level: bool) -> bool:
     """Needles come from beside the probe, seldom from under its face or from the far field."""
     beam, depth = fan.to_beam(entry[0], entry[1])
     under_face = abs(beam) < 0.7 and depth < 0.12
-    too_deep = entry[1] > (0.75 if level else 0.42 if fan.convex else 0.55)
-    return not (under_face or too_deep) or dice.chance(0.05)
+    too_deep = entry[1] > (0.42 if fan.convex else 0.72 if level else 0.55)
+    return not (under_face or too_deep) or dice.chance(0.03)
 
 
 def _in_mask(points: Array, mask: Array, aspect: float) -> Array:

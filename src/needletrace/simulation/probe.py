@@ -104,7 +104,7 @@ class Probe:
 
         self.coarseness = dice.between(0.15, 1) if fan.convex else dice.between(0, 1) ** 1.7
         axial = (0.35 + 1.1 * self.coarseness) * dice.between(0.8, 1.25)
-        lateral = min(axial * dice.between(1.2, 3), 4)
+        lateral = min(axial * dice.between(1.2, 3.2), 4.5)
         self.pulse_length = axial / _NOMINAL_SAMPLES
         self.cell_area = axial * lateral
         self._zoom = samples / _NOMINAL_SAMPLES

@@ -110,6 +110,12 @@ class Scene:
         rival_db = min(self.contrast_db - dice.between(0, 12), 24)
         self._anatomy.add_old_track(rival_db if beside_needle else dice.between(3, 11))
 
+    def add_target(self, needle: SceneNeedle) -> None:
+        """Needles are aimed at things, so a tip is often beside a bright border."""
+        path = needle.path
+        touching = path.points(np.array([path.length + self._dice.between(-0.15, 0.06)]))[0]
+        self._anatomy.add_organ(tuple(touching.tolist()))
+
     def hides(self, moment: Moment) -> bool:
         """Whether the tip is in the obstacle's shadow."""
         return (
@@ -195,4 +201,4 @@ class Scene:
             for level_db in (before_db, after_db)
         )
         added = after - before
-        return float(np.sort(added)[-25:].mean()), float(added[:4].mean())
+        return float(np.sort(added)[-25:].mean()), float(np.sort(added[:8])[-3:].mean())

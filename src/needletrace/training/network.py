@@ -68,7 +68,7 @@ class Detector(nn.Module):
         medium = self.down[0](fine)
         # Where a feature lies says much: needles come from the sides, and from near the probe.
         place = torch.cat(
-            [self.grid.expand(len(image), -1, -1, -1), 4 * functional.avg_pool2d(entry, 4)], 1
+            [self.grid.expand(image.shape[0], -1, -1, -1), 4 * functional.avg_pool2d(entry, 4)], 1
         )
         coarse = self.down[1][1:](self.down[1][0](medium) + self.place(place))
         features = self.down[2](coarse)

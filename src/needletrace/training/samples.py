@@ -35,13 +35,16 @@ def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) ->
     dice = Dice(seed, index)
     real = backgrounds if dice.chance(0.5) else ()
     scene = Scene(dice, (INPUT_PX, INPUT_PX), dice.between(0.8, 1.7), real)
-    needle = scene.draw_needle(shortest=0.08) if dice.chance(0.8 if real else 0.87) else None
+    drawn = scene.draw_needle(shortest=0.04 if dice.chance(0.5) else 0.15)
+    needle = drawn if dice.chance(0.78 if real else 0.87) else None
+    if drawn and dice.chance(0.08 if real else 0.3):
+        scene.add_target(drawn)
     if dice.chance(0.25):
         scene.add_old_track(beside_needle=needle is not None)
     scene.finish()
     now = Moment(needle, needle.path.length if needle else 0.0)
-    if dice.chance(0.14):
-        scene.obstacle = _draw_obstacle(dice, scene, needle)
+    if dice.chance(0.17):
+        scene.obstacle = _draw_obstacle(dice, scene, drawn)
 
     picture = scene.render(now, dice)
     hidden = scene.hides(now)
@@ -63,7 +66,6 @@ def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) ->
 
 def _draw_obstacle(dice: Dice, scene: Scene, needle: SceneNeedle | None) -> Obstacle | None:
     """A shadow over the tip, across the shaft or just ahead, so that a shadow alone says nothing."""
-    needle = needle or scene.draw_needle(shortest=0.2)
     if needle is None or needle.path.length < 0.2:
         return None
     width = dice.scale(0.04, 0.35)
