@@ -1,4 +1,4 @@
-"""Unrolls slices into beam space, where every echo lies level and trails its artefacts downwards."""
+"""Unrolls slices into beam space, where every echo lies level with its artefacts below it."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ SIZE_MULTIPLE = 8
 
 @dataclass(frozen=True)
 class BeamGrid:
-    """Rows are distances from the probe, and columns are beams. Places are complex, x + iy in mm."""
+    """Rows are distances from the probe, and columns are beams. Places are x + iy, in mm."""
 
     probe_mm: complex
     first_range_mm: float

@@ -6,6 +6,7 @@ import numpy as np
 
 from needletrace.core.arrays import Array
 from needletrace.core.needle import Needle
+from needletrace.core.paths import common_heading
 from needletrace.locating.describing import describe
 from needletrace.locating.echoes import Echoes
 from needletrace.locating.ends import odds_of_entry_first
@@ -20,6 +21,7 @@ PLANNED_ODDS = 2.5
 LEAST_ODDS_TO_FILL_COUNT = -4.0
 CUSTOM_ODDS = 1.5
 """For needles going the way of the plan or, without one, towards the head."""
+TOWARDS_HEAD = np.array([0.0, 0.0, 1.0])
 
 
 def trace_needles(
@@ -32,7 +34,7 @@ def trace_needles(
     if not lines:
         return []
     depths_mm = stack.depths_mm
-    if (entry_end or _entry_end(lines, stack, plan)) == "last":
+    if (entry_end or likely_entry_end(leading(lines), stack, plan)) == "last":
         lines, planned = [line.reversed() for line in lines], [places[::-1] for places in planned]
         depths_mm = depths_mm[::-1]
 
@@ -43,16 +45,11 @@ def trace_needles(
     return describe([lines[at] for at in kept], odds[kept], stack, depths_mm) if len(kept) else []
 
 
-def _entry_end(lines: Sequence[Sightline], stack: Stack, plan: Sequence[Needle]) -> EntryEnd:
-    inwards = sum(
-        (needle.path_mm[0] - needle.path_mm[-1] for needle in plan), np.array([0, 0, 1e-3])
-    )
-    custom = CUSTOM_ODDS * (stack.basis[2] @ inwards) / np.linalg.norm(inwards)
-    return (
-        "first"
-        if odds_of_entry_first(leading(lines), stack.thicknesses_mm) + custom >= 0
-        else "last"
-    )
+def likely_entry_end(lines: Sequence[Sightline], stack: Stack, known: Sequence[Needle]) -> EntryEnd:
+    """From where the paths reach the stack's ends. Known needles, or else custom, break a tie."""
+    inwards = common_heading(needle.path_mm for needle in known) if known else TOWARDS_HEAD
+    odds = odds_of_entry_first(lines, stack.thicknesses_mm) + CUSTOM_ODDS * stack.basis[2] @ inwards
+    return "first" if odds >= 0 else "last"
 
 
 def _planned_among(lines: Sequence[Sightline], odds: Array, planned: Sequence[Array]) -> list[int]:

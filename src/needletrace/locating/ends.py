@@ -15,6 +15,7 @@ from needletrace.locating.sightlines import Sightline
 # Chances for each millimetre: in lit tissue, and in a shadow.
 VANISHES = (0.012, 0.35)
 STAYS_HIDDEN = (0.72, 0.99)
+LASTING_DISCOUNT = 0.9
 SPILL_MM = 0.6
 """The beam is thick enough to show a needle this far past its tip."""
 BEYOND_MM = 6.0
@@ -65,7 +66,7 @@ def find_tips(lines: Sequence[Sightline], depths_mm: Array) -> list[Tip]:
 def _end_likelihoods(lines: Sequence[Sightline], thicknesses_mm: Array) -> Array:
     """(needles, slices): of each slice being the last that the needle reaches."""
     evidence = np.stack([line.evidence for line in lines], axis=1)
-    darkness = np.stack([line.darkness for line in lines], axis=1)
+    darkness = np.stack([_shadow(line) for line in lines], axis=1)
     stays_visible = (1 - np.interp(darkness, (0, 1), VANISHES)) ** thicknesses_mm[:, None]
     stays_hidden = np.interp(darkness, (0, 1), STAYS_HIDDEN) ** thicknesses_mm[:, None]
     # Nobody doubts a needle between its first echo and its middle one, however long the gaps.
@@ -82,6 +83,12 @@ def _end_likelihoods(lines: Sequence[Sightline], thicknesses_mm: Array) -> Array
         totals.append(np.where(index >= middles, total, -np.inf))
     logs = np.array(totals).T
     return np.exp(logs - logs.max(axis=1, keepdims=True))
+
+
+def _shadow(line: Sightline) -> Array:
+    """Light comes back after a shadow. Darkness that lasts is more often the bladder."""
+    lasting = np.minimum.accumulate(line.darkness[::-1])[::-1]
+    return line.darkness - LASTING_DISCOUNT * lasting
 
 
 def _tip(chances: Array, edges_mm: Array) -> Tip:

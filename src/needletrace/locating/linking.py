@@ -1,7 +1,7 @@
 """Links echoes into smooth paths that bridge gaps, so that no echo serves two paths."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ STEEPEST_SLOPE = 0.45
 MOST_SEEDS = 400
 LEAST_SCORE = 5.0
 SAME_ECHO_MM = 1.1
+JOINS_WITHIN_MM = 1.8
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,16 @@ class Linker:
         self._worth = 0.5 * echoes.logits.clip(None, 5) + 1.8
         self._every = np.arange(len(echoes.places))
 
-    def link(self, hints: Iterable[Course] = ()) -> list[Path]:
-        """Every path worth judging, best first. `hints` are further places to look."""
-        traced = [self.follow(hint) for hint in hints]
+    def link(self) -> list[Path]:
+        """Every path worth judging, best first."""
+        traced = []
         covered = np.zeros(self.echoes.places.shape, bool)
         for picks in self._seeds(covered):
             path = self.follow(self._fitted(picks), picks)
             if path:
                 covered[path.slices, path.picks[path.slices]] = True
-            traced.append(path)
-        return list(self._without_sharing([path for path in traced if path]))
+                traced.append(path)
+        return list(self._without_sharing([*traced, *self._joined(traced)]))
 
     def follow(self, course: Course, picks: Array | None = None) -> Path | None:
         """Gather the echoes along a course and refit it, until that changes nothing."""
@@ -112,8 +113,22 @@ class Linker:
                 tried += 1
                 yield picks
 
+    def _joined(self, paths: list[Path]) -> Iterator[Path]:
+        """Pieces that line up, as one path. Each alone may aim too vaguely to find the other."""
+        pieces = [path for path in paths if path.score >= LEAST_SCORE]
+        spans = np.array([path.slices[[0, -1]] for path in pieces], int).reshape(-1, 2)
+        depths_mm = self.echoes.stack.depths_mm
+        gaps_mm = depths_mm[spans[:, 0]] - depths_mm[spans[:, 1], None]
+        for one, other in np.argwhere((gaps_mm > 0) & (gaps_mm < LONGEST_GAP_MM)):
+            before, after = pieces[one], pieces[other]
+            middle = (spans[one, 1] + spans[other, 0]) // 2
+            if abs(before.course.places[middle] - after.course.places[middle]) < JOINS_WITHIN_MM:
+                picks = np.maximum(before.picks, after.picks)
+                if whole := self.follow(self._fitted(picks), picks):
+                    yield whole
+
     def _without_sharing(self, paths: list[Path]) -> Iterator[Path]:
-        """The best path takes its echoes; any that wanted them is traced afresh and waits its turn."""
+        """The best path takes its echoes. Any that wanted them is traced afresh, and queues."""
         queue = [(-path.score, order, path) for order, path in enumerate(paths)]
         heapq.heapify(queue)
         while queue and -queue[0][0] >= LEAST_SCORE:

@@ -31,7 +31,7 @@ def spread_over(length: int, count: int) -> Array:
 
 
 def find_marks(voxels: Array, unrest: Array, pixel_mm: Pair) -> Array:
-    """A mask of the thin things that stand out in every slice and are stiller than their surroundings."""
+    """A mask of thin things that stand out in every slice, and are stiller than what is near."""
     size = tuple(2 * round(WIDEST_MARK_MM / 2 / step) + 3 for step in pixel_mm)
     window = cv2.getStructuringElement(cv2.MORPH_RECT, size)
     bright = cv2.morphologyEx(voxels.min(axis=0), cv2.MORPH_TOPHAT, window) > LEAST_CONTRAST

@@ -15,25 +15,24 @@ BLOCK_MM = 4.0
 SAMPLED_SLICES = 8
 FAR_MM = 3000.0
 """A probe this far away has parallel beams."""
+FEWEST_BLOCKS = 12
 LEAST_GRAIN = 0.02
 LEAST_AGREEMENT = 0.55
 NEAR_FIELD_MM = 3.0
 
 
 def likely_probes(voxels: Array, pixel_mm: Pair) -> list[Pair]:
-    """The (x, y) from which the beams fan out, or several places if the grain does not settle it."""
+    """The (x, y) from which the beams fan out, or several if the grain does not settle it."""
     size_mm = np.array(voxels.shape[:0:-1]) * pixel_mm
     middle = complex(*size_mm) / 2
-    far = [middle + FAR_MM * side for side in (-1j, 1j, -1, 1)]
+    probes = [middle + FAR_MM * side for side in (-1j, 1j, -1, 1)]
     places, grains = _grain(voxels, size_mm)
-    if len(places) < 12 or np.abs(grains).mean() < LEAST_GRAIN:
-        return [(place.real, place.imag) for place in far]
-
-    best, agreement = _best_fit(places, grains, middle, size_mm.max())
-    is_near = abs(best - places.mean()) < 1.2 * np.abs(places - places.mean()).max() + 30
-    # A curved grain that agrees poorly is still a better guess than any parallel one.
-    found = [best] if is_near and agreement > LEAST_AGREEMENT else [best] * is_near + far
-    return [(place.real, place.imag) for place in found]
+    if len(places) >= FEWEST_BLOCKS and np.abs(grains).mean() >= LEAST_GRAIN:
+        best, agreement = _best_fit(places, grains, middle, size_mm.max())
+        # A best fit far outside the tissue only says that the beams are parallel.
+        if abs(best - places.mean()) < 1.2 * np.abs(places - places.mean()).max() + 30:
+            probes = [best] if agreement > LEAST_AGREEMENT else [best, *probes]
+    return [(probe.real, probe.imag) for probe in probes]
 
 
 def _grain(voxels: Array, size_mm: Array) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.paths import heading, points_at_depths
 from needletrace.core.volume import Volume
 
 Axis = Literal["slices", "rows", "columns"]
@@ -51,14 +52,11 @@ class Stack:
 
         None for a path that lies more along the slices than across them.
         """
-        places, depths_mm = self.from_patient(path_mm)
-        order = np.argsort(depths_mm)
-        places, depths_mm = places[order], depths_mm[order]
-        if abs(places[-1] - places[0]) >= depths_mm[-1] - depths_mm[0]:
+        normal = self.basis[2]
+        if abs(heading(path_mm) @ normal) < 0.7:
             return None
-        slope = (places[-1] - places[0]) / (depths_mm[-1] - depths_mm[0])
-        past_mm = self.depths_mm - self.depths_mm.clip(depths_mm[0], depths_mm[-1])
-        return np.interp(self.depths_mm, depths_mm, places) + slope * past_mm
+        points_mm = points_at_depths(path_mm, normal, self.origin_mm @ normal + self.depths_mm)
+        return self.from_patient(points_mm)[0]
 
 
 def stack_across(volume: Volume, axis: Axis) -> Stack | None:
@@ -83,6 +81,12 @@ def stack_across(volume: Volume, axis: Axis) -> Stack | None:
     corners_mm = offsets_mm[:, 0] + 1j * offsets_mm[:, 1]
     voxels = np.ascontiguousarray(voxels)
     return Stack(voxels, pixel_mm, offsets_mm[:, 2], corners_mm, origins_mm[0], basis)
+
+
+def axis_along(volume: Volume, direction: Array) -> Axis:
+    """The array axis that is nearest to a direction in the patient."""
+    steps = np.stack([volume.normal, volume.row_step_mm, volume.column_step_mm])
+    return AXES[np.argmax(np.abs(steps @ direction) / np.linalg.norm(steps, axis=1))]
 
 
 def likely_axes(volume: Volume) -> list[Axis]:

@@ -43,7 +43,7 @@ START = Mixture(np.array([0.03, 0.97]), np.array([255.0, 165.0]), np.array([7.0,
 
 
 def fit_mixture(counts: Array) -> Mixture:
-    """The settled mixture for a histogram of 256 greys, which gives the same as the voxels would."""
+    """The settled mixture for a histogram of 256 greys, which is the same as for its voxels."""
     mixture = START
     for _ in range(MOST_STEPS):
         before, mixture = mixture, mixture.improved(counts)

@@ -51,7 +51,7 @@ class Make:
             wings_mm=rng.uniform(0.4, 1.0),
             split_mm=sometimes(0.25, 0.2, 0.6, 0.0),
             far_wall_mm=rng.uniform(0.7, 1.9),
-            far_wall_db=sometimes(0.45, -16, -4, -60),
+            far_wall_db=sometimes(0.45, -15, -1, -60),
             repeat_mm=rng.uniform(0.8, 3.2),
             repeat_db=sometimes(0.65, -13, -4, -60),
             comet_db=sometimes(0.65, -20, -5, -60),

@@ -50,6 +50,10 @@ def scene_samples(rng: Generator, backgrounds: Sequence[Background]) -> list[Sam
     ]
     voxels = _degraded(screen.show(sections), pixel_mm, rng)
 
+    if rng.random() < 0.15:
+        for image in voxels:
+            _scribble(image, rng)
+
     spacing = pixel_mm, pixel_mm
     probe_x, probe_y = screen.probe_px * pixel_mm + rng.normal(0, 2, 2)
     unrest = unrest_of(voxels)
@@ -150,6 +154,24 @@ def _degraded(voxels: Array, pixel_mm: float, rng: Generator) -> Array:
             _, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
             image[:] = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)
     return voxels
+
+
+def _scribble(image: Array, rng: Generator) -> None:
+    """Lines, rings, handles and labels, which differ between slices and so are never removed."""
+    for _ in range(12):
+        start, end = (rng.uniform(0.15, 0.85, (2, 2)) * image.shape[::-1]).astype(int).tolist()
+        grey, size = rng.uniform(120, 255), int(rng.integers(1, 4))
+        match rng.integers(5):
+            case 0:
+                cv2.line(image, start, end, grey, 1)
+            case 1:
+                cv2.circle(image, start, 3 * size, grey, 1)
+            case 2:
+                cv2.rectangle(image, start, [at + size for at in start], grey, -1)
+            case 3:
+                cv2.drawMarker(image, start, grey, cv2.MARKER_CROSS, 4 * size)
+            case _:
+                cv2.putText(image, str(end[0]), start, cv2.FONT_HERSHEY_SIMPLEX, 0.35, grey)
 
 
 def _phantom_sample(rng: Generator) -> Sample:
