@@ -16,6 +16,7 @@ from needletrace.training.network import Detector
 from needletrace.training.optimiser import Optimiser
 from needletrace.training.pool import SHARD_SIZE, Pool
 
+STEPS = 26_000
 BATCH_SIZE = 32
 _RATE = 4e-3
 _WEIGHT_DECAY = 0.08
@@ -24,8 +25,8 @@ _COOL_DOWN_SHARE = 0.6
 _USES_PER_SAMPLE = 7
 _CHECKPOINT_EVERY = 250
 
-Progress = Callable[[int, float], None]
-"""Called with the steps done and the latest loss."""
+Progress = Callable[[int, int], None]
+"""Called with the steps done, and how many there are."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def train_detector(recipe: Recipe, work: Path, progress: Progress) -> bytes:
         optimiser.step(loss, rate_share(step, recipe.steps))
         if (step + 1) % _CHECKPOINT_EVERY == 0:
             _save(checkpoint, model, optimiser, step + 1)
-        progress(step + 1, loss.item())
+        progress(step + 1, recipe.steps)
     return to_onnx(model)
 
 

@@ -4,7 +4,9 @@ import copy
 import io
 import warnings
 
+import onnx
 import torch
+from onnx import numpy_helper
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -35,3 +37,16 @@ def to_onnx(model: Detector) -> bytes:
             dynamo=False,  # the newer exporter writes source paths into the file
         )
     return stored.getvalue()
+
+
+def from_onnx(stored: bytes) -> Detector:
+    """The inverse of `to_onnx`, for further training."""
+    model = without_norms(Detector())
+    weights = {
+        tensor.name: torch.from_numpy(numpy_helper.to_array(tensor).copy())
+        for tensor in onnx.load_from_string(stored).graph.initializer
+    }
+    model.load_state_dict(
+        {name: weights[name] if value.ndim else value for name, value in model.state_dict().items()}
+    )
+    return model

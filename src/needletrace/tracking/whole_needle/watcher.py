@@ -13,7 +13,7 @@ from needletrace.detection.sector import find_sector
 from needletrace.detection.view import View
 
 # Long enough for a slow needle to show as a change, and short enough for the probe to stay put.
-_LOOK_BACK_S = 0.5
+LOOK_BACK_S = 0.5
 _LOOK_BACK_STEP_S = 0.03
 # The sector and the way up are checked often at first, and then seldom.
 _SURVEY_GAPS_S = (0.2, 2.0)
@@ -58,7 +58,7 @@ class Watcher:
             return None
         self._last = time_s, square
         recent = self._recent
-        while len(recent) > 1 and time_s - recent[1][0] >= _LOOK_BACK_S:
+        while len(recent) > 1 and time_s - recent[1][0] >= LOOK_BACK_S:
             recent.popleft()
         earlier = recent[0][1] if recent else None
         if not recent or time_s - recent[-1][0] >= _LOOK_BACK_STEP_S:
