@@ -1,4 +1,4 @@
-"""What a report costs, and how fast the viewer is on a long clip and a large volume, in Chromium."""
+"""What a report costs, and how fast the viewer is on a long clip and a large volume."""
 
 import shutil
 import subprocess
@@ -24,6 +24,7 @@ from needletrace.formats.track_files import TrackHeader, TrackSettings
 from needletrace.formats.volume_files import write_volume
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
+from needletrace.tracking.tracker import Tracker
 
 LONG_FRAMES = 5000
 BAD_STRETCH = range(60, 90)
@@ -41,20 +42,21 @@ TIME_KEY = """key => new Promise(resolve => {
 
 
 def there_and_back(size_px: tuple[int, int], frames: int) -> list[tuple[Frame, Estimate]]:
-    """An insertion and its reverse, which can be repeated to any length."""
+    """A tracked insertion and its reverse, which can be repeated to any length."""
     simulated = simulate_clip(3, ClipSettings(frames=frames, size_px=size_px))
-    pairs = list(zip(simulated.clip, simulated.truth, strict=True))
+    images = list(simulated.clip)
+    pairs = list(zip(images, Tracker().follow(images), strict=True))
     return pairs + pairs[::-1]
 
 
 def save(
     out: Path, pairs: list[tuple[Frame, Estimate]], count: int, header: TrackHeader, report: bool
 ) -> None:
-    """A result made from the truth, with one stretch lost, so that no tracking is timed."""
+    """A result of any length, with one stretch lost. No tracking is done, so none is timed."""
     with saving_track(out, header, count, True, report) as saver:
         deque(saver.watch(frame for frame, _ in islice(cycle(pairs), count)), maxlen=0)
-        for index, (_, truth) in enumerate(islice(cycle(pairs), count)):
-            estimate = Estimate(index, "absent", 0.0) if index in BAD_STRETCH else truth
+        for index, (_, found) in enumerate(islice(cycle(pairs), count)):
+            estimate = Estimate(index, "absent", 0.0) if index in BAD_STRETCH else found
             saver.add(replace(estimate, frame=index, time_s=index / 30))
 
 
@@ -106,7 +108,7 @@ def edit_s(page: Page, tip_px: tuple[float, float] | None) -> float:
         assert box is not None
         middle = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
         spot = middle + (np.array(tip_px) - [289.5, 199.5]) * box["height"] / 400
-    with timed() as cost, page.expect_response("**/edit?*") as response:
+    with timed() as cost, page.expect_response("**/edit?*", timeout=120_000) as response:
         page.mouse.click(*spot) if tip_px else page.keyboard.press("c")
     assert response.value.ok, response.value.text()
     return cost.wall_s
@@ -143,6 +145,7 @@ def main() -> None:
         save_long_clip(clip, usual)
         save_volume(volume)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser.new_page().screenshot()  # The browser's own start is not the viewer's.
         print_table(
             "The viewer in Chromium (simulated data, wall time)",
             ["", "Opens, s", "Step, ms", "Worst step, ms", "Jump to the end, s", "An edit, s"],

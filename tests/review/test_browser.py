@@ -124,6 +124,7 @@ def test_a_clip_is_corrected_and_the_edits_reach_its_files(clip, visit):
         at_frame(page, 39)
         press(page, "e")
         page.mouse.click(*to_screen(clip.truth[39].shaft_px[-2]))
+        saved(page)
         press(page, "c")
         saved(page)
 

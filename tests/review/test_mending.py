@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -69,6 +71,17 @@ def test_a_tip_far_from_any_shaft_does_not_borrow_one():
 
 def test_a_method_that_cannot_start_from_a_tip_changes_only_that_frame():
     assert changed(mender(spreads=False).apply(ClipCorrections({400: None}))) == [400]
+
+
+@pytest.mark.parametrize(("denied", "cleared"), [(45, range(40, 50)), (20, range(50))])
+def test_no_needle_clears_sure_frames_only_when_said_of_a_sure_frame(denied, cleared):
+    class Blind:
+        def follow(self, frames, anchors):
+            return [Estimate(0, "absent", 0.0) for _ in frames]
+
+    automatic = AUTOMATIC[:40] + [replace(each, status="predicted") for each in AUTOMATIC[40:50]]
+    estimates = Mender(automatic, range, lambda _: Blind()).apply(ClipCorrections({denied: None}))
+    assert [each.frame for each in estimates if each.status == "absent"] == list(cleared)
 
 
 def test_a_confirmed_frame_withstands_a_correction_beside_it():

@@ -70,6 +70,7 @@ def test_one_tip_mends_the_stretch_and_undo_restores_every_file(clip, tab, read_
         {"action": "tip", "frame": 3, "point_px": [320, 1]},
         {"action": "entry", "frame": 3, "point_px": [math.nan, 1]},
         {"action": "entry", "frame": 3},
+        {"action": "confirm", "frame": 28, "shown_px": [150, 20]},
         {"action": ["paint"], "frame": 3},
     ],
 )

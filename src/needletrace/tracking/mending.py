@@ -22,10 +22,12 @@ from needletrace.tracking.measures import describe
 from needletrace.tracking.method import Sighting
 from needletrace.tracking.tracker import Tracker
 
-FIRST_REACH = 60
+# Frames tracked from a correction at each try, until the old track is rejoined.
+REACHES = (60, 240, 960)
 LEAD_IN = 8
 REJOINED_AFTER = 10
 SAME_TIP_PX = 3.0
+SURE_ABOVE = 0.7
 # A shaft that passes further than this from a person's point belongs to something else.
 SAME_SHAFT_PX = 15.0
 
@@ -138,7 +140,9 @@ class Mender:
         changed: dict[int, Estimate] = {}
         for anchor in anchors if self._spreads else ():
             limit = min(stretch.stop, len(before) - 1) if anchor == stretch.start else stretch.start
-            if limit not in changed:
+            if anchors[anchor] is None:
+                limit = _reach_of_denial(before, anchor, limit)
+            if limit != anchor and limit not in changed:
                 changed |= _until_rejoined(follow, before, anchor, limit)
         estimates = [changed.get(at, before[at]) for at in range(stretch.start, stretch.stop)]
         if stretch.start in anchors:
@@ -163,6 +167,24 @@ class Mender:
         return describe(sighting, old.frame, frame, self._spacing_mm, old.speed_mm_s)
 
 
+def _reach_of_denial(before: Sequence[Estimate], anchor: int, limit: int) -> int:
+    """The furthest frame that "no needle" may change.
+
+    Denying a sure sighting denies that whole track. Denying a doubtful one, such as the tail after
+    a withdrawal, says nothing against the sure frames beyond it.
+    """
+    if _is_sure(before[anchor]):
+        return limit
+    direction, end = (1 if limit >= anchor else -1), anchor
+    while end != limit and before[end].tip_px and not _is_sure(before[end + direction]):
+        end += direction
+    return end
+
+
+def _is_sure(estimate: Estimate) -> bool:
+    return estimate.status == "seen" and estimate.confidence >= SURE_ABOVE
+
+
 def _until_rejoined(
     follow: Callable[[int, int], dict[int, Estimate]],
     before: Sequence[Estimate],
@@ -170,8 +192,8 @@ def _until_rejoined(
     limit: int,
 ) -> dict[int, Estimate]:
     """New estimates from the anchor towards the limit, as far as they differ from the old."""
-    direction, reach = (1 if limit >= anchor else -1), FIRST_REACH
-    while True:
+    direction = 1 if limit >= anchor else -1
+    for reach in REACHES:
         end = anchor + direction * min(reach, abs(limit - anchor))
         found = follow(min(anchor, end), max(anchor, end))
         outwards = range(anchor, end + direction, direction)
@@ -181,7 +203,7 @@ def _until_rejoined(
                 differing = steps
             if steps - differing >= REJOINED_AFTER or index == limit:
                 return {at: found[at] for at in outwards[:differing]}
-        reach *= 4
+    return {at: found[at] for at in outwards}
 
 
 def _agree(new: Estimate, old: Estimate) -> bool:

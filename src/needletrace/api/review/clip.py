@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from needletrace.api.review.folder import CorrectedFolder, unknown_action
 from needletrace.api.track import reopen, tracker_for
 from needletrace.core.arrays import Pair
@@ -82,7 +84,7 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
             case "confirm" if frame in now.tips:
                 return now
             case "confirm":
-                return replace(now, confirmed={**now.confirmed, frame: self._estimates[frame]})
+                return replace(now, confirmed={**now.confirmed, frame: self._shown(edit, frame)})
             case "clear":
                 entries = _without(now.still_entries, frame)
                 return replace(unconfirmed, tips=_without(now.tips, frame), still_entries=entries)
@@ -144,6 +146,14 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
         if not (-0.5 <= x <= columns - 0.5 and -0.5 <= y <= rows - 0.5):
             raise InputError(f"{x:g},{y:g} lies outside the image. Click inside it.")
         return round(x, 2), round(y, 2)
+
+    def _shown(self, edit: Mapping[str, Any], frame: int) -> Estimate:
+        """The frame's estimate, unless an edit still under way had moved it from what was shown."""
+        estimate = self._estimates[frame]
+        tip_px = estimate.tip_px and np.round(estimate.tip_px, 2).tolist()
+        if edit.get("shown_px", tip_px) != tip_px:
+            raise InputError(f"Frame {frame} was tracked again meanwhile. Look at it once more.")
+        return estimate
 
     def _label(self, frame: int) -> Label:
         label = label_from(self._estimates[frame])

@@ -67,7 +67,7 @@ class CorrectedFolder(ABC, Generic[Corrections]):
         earlier = self.corrections
         try:
             self._write(corrections)
-        except (InputError, OSError):
+        except Exception:
             with suppress(InputError, OSError):
                 self._write(earlier)
             raise

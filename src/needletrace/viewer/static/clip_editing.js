@@ -35,7 +35,7 @@ export function editClip({ shell, editor, clip, player, viewport }) {
     viewport.render();
   };
   const confirm = () => {
-    send("confirm");
+    send("confirm", { shown_px: clip.frames[player.index].tip });
     player.step(1);
   };
 
@@ -52,21 +52,51 @@ export function editClip({ shell, editor, clip, player, viewport }) {
     };
   };
 
-  const placeTip = tools.button("tip", clip.isCrossSection ? "Place spot" : "Place tip", "t", "Place the tip with a click");
-  const setEntry = !clip.isCrossSection && tools.button("entry", "Set entry", "e", "Set the entry with a click");
-  const noNeedle = shell.button("No needle", "n", () => send("absent"), "Mark this frame as having no needle");
+  const placeTip = tools.button(
+    "tip",
+    clip.isCrossSection ? "Place spot" : "Place tip",
+    "t",
+    "Place the tip with a click",
+  );
+  const setEntry =
+    !clip.isCrossSection && tools.button("entry", "Set entry", "e", "Set the entry with a click");
+  const noNeedle = shell.button(
+    "No needle",
+    "n",
+    () => send("absent"),
+    "Mark this frame as having no needle",
+  );
   const accept = shell.button("Confirm", "c", confirm, "Confirm this frame and go to the next");
-  const clear = shell.button("Clear frame", "Delete", () => send("clear"), "Clear this frame's correction");
-  const clearEntry = shell.button("Clear entry", "Shift+e", () => send("clear-entry"), "Clear the entry that you set");
-  const buttons = [placeTip, setEntry, noNeedle, accept, clear, setEntry && !clip.content.stills && clearEntry];
+  const clear = shell.button(
+    "Clear frame",
+    "Delete",
+    () => send("clear"),
+    "Clear this frame's correction",
+  );
+  const clearEntry = shell.button(
+    "Clear entry",
+    "Shift+e",
+    () => send("clear-entry"),
+    "Clear the entry that you set",
+  );
+  const buttons = [
+    placeTip,
+    setEntry,
+    noNeedle,
+    accept,
+    clear,
+    setEntry && !clip.content.stills && clearEntry,
+  ];
   return {
     element: el("section", {}, el("h3", {}, "Correct"), el("div.buttons", {}, buttons)),
     refresh() {
-      clear.disabled = !clip.confirmed.has(player.index) && !clip.content.still_entries[player.index];
+      clear.disabled =
+        !clip.confirmed.has(player.index) && !clip.content.still_entries[player.index];
       clearEntry.disabled = !clip.content.has_own_entry;
     },
     draw(context) {
-      if (pending?.index === player.index) marker(context, viewport.toScreen(pending.point), LOOKS.edited);
+      if (pending?.index === player.index)
+        marker(context, viewport.toScreen(pending.point), LOOKS.edited);
     },
   };
 }

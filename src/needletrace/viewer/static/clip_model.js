@@ -3,7 +3,19 @@
 import { LOOKS } from "drawing.js";
 
 // In the order of `frame_row` in content.py.
-const FIELDS = ["status", "source", "time", "confidence", "tip", "radius", "angle", "lengthPx", "lengthMm", "speed", "shaft"];
+const FIELDS = [
+  "status",
+  "source",
+  "time",
+  "confidence",
+  "tip",
+  "radius",
+  "angle",
+  "lengthPx",
+  "lengthMm",
+  "speed",
+  "shaft",
+];
 const SURE_ABOVE = 0.7;
 const ABSENT_BELOW = 0.3;
 // Doubtful frames this close together are one stretch.
@@ -11,7 +23,11 @@ const SAME_STRETCH = 3;
 
 export const STATUSES = {
   seen: { name: "Seen", look: LOOKS.sure, meaning: "Shows in this frame." },
-  predicted: { name: "Predicted", look: LOOKS.doubtful, meaning: "Hidden here, and carried by the motion model." },
+  predicted: {
+    name: "Predicted",
+    look: LOOKS.doubtful,
+    meaning: "Hidden here, and carried by the motion model.",
+  },
   corrected: { name: "Corrected", look: LOOKS.edited, meaning: "Placed by a person." },
   absent: { name: "Absent", look: LOOKS.none, meaning: "No needle in this frame." },
 };
@@ -51,7 +67,8 @@ export class Clip {
   /** Where each doubtful stretch begins, among the frames listed. Stills stand alone. */
   doubtfulStarts(indices) {
     const doubts = [...indices.keys()].filter((place) => this.doubtful[indices[place]]);
-    const runsOn = (place, order) => !this.content.stills && place - doubts[order - 1] <= SAME_STRETCH;
+    const runsOn = (place, order) =>
+      !this.content.stills && place - doubts[order - 1] <= SAME_STRETCH;
     return doubts.filter((place, order) => !runsOn(place, order)).map((place) => indices[place]);
   }
 

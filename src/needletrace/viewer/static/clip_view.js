@@ -36,7 +36,12 @@ export function showClip({ shell, editor, pictures, content, frames }) {
     drawNeedle(context, viewport, clip, player.index);
     editing?.draw(context);
     const unitSize = content.spacing_mm?.[0] ?? 1;
-    scaleBar(context, [14, viewport.size[1] - 14], viewport.scale[0] / unitSize, content.spacing_mm ? "mm" : "px");
+    scaleBar(
+      context,
+      [14, viewport.size[1] - 14],
+      viewport.scale[0] / unitSize,
+      content.spacing_mm ? "mm" : "px",
+    );
   };
   viewport.describe = (point) => quantity(point, 1, " px");
   player.onShow = showFrame;
@@ -64,7 +69,9 @@ export function showClip({ shell, editor, pictures, content, frames }) {
 function facts({ stills, spacing_mm, view, method }, count, shown) {
   return [
     counted(count, stills ? "still" : "frame") + (shown < count ? `, ${shown} pictured here` : ""),
-    spacing_mm ? `${spacing_mm.map((size) => Number(size.toPrecision(3))).join(" × ")} mm/px` : "no spacing: pixels only",
+    spacing_mm
+      ? `${spacing_mm.map((size) => Number(size.toPrecision(3))).join(" × ")} mm/px`
+      : "no spacing: pixels only",
     view,
     method !== "default" && method,
   ];
@@ -73,10 +80,18 @@ function facts({ stills, spacing_mm, view, method }, count, shown) {
 function transport(shell, clip, player) {
   const toDoubt = (direction) => () => {
     const starts = clip.doubtfulStarts(player.indices);
-    const ahead = direction > 0 ? starts.find((index) => index > player.index) : starts.findLast((index) => index < player.index);
+    const ahead =
+      direction > 0
+        ? starts.find((index) => index > player.index)
+        : starts.findLast((index) => index < player.index);
     player.seek(ahead ?? starts.at(direction > 0 ? 0 : -1));
   };
-  const play = shell.button("Play", " ", () => player.toggle((index) => clip.playTime(index)), "Play or pause");
+  const play = shell.button(
+    "Play",
+    " ",
+    () => player.toggle((index) => clip.playTime(index)),
+    "Play or pause",
+  );
   play.classList.add("play");
   player.onPlaying = (isPlaying) => (play.textContent = isPlaying ? "Pause" : "Play");
   const back = shell.button("‹", "ArrowLeft", () => player.step(-1), "One frame back");
@@ -92,7 +107,9 @@ function transport(shell, clip, player) {
   const position = el("output.position");
   const refresh = () => {
     const { time, source } = clip.frames[player.index];
-    position.value = [`Frame ${player.index}`, quantity(time, 2, " s"), source].filter(Boolean).join("  ·  ");
+    position.value = [`Frame ${player.index}`, quantity(time, 2, " s"), source]
+      .filter(Boolean)
+      .join("  ·  ");
     const isClear = !player.indices.some((index) => clip.doubtful[index]);
     doubts.forEach((button) => (button.disabled = isClear));
   };
@@ -134,11 +151,21 @@ function describeFrame(clip, index) {
   const frame = clip.frames[index];
   const { name, look, meaning } = STATUSES[frame.status];
   const spacing = clip.content.spacing_mm;
-  const radiusMm = spacing && frame.radius !== null ? ` (${quantity(frame.radius * Math.max(...spacing), 1, " mm")})` : "";
-  const tag = clip.confirmed.has(index) ? el("span.tag", {}, "✓ confirmed") : clip.doubtful[index] && el("span.tag.doubt", {}, "! doubtful");
+  const radiusMm =
+    spacing && frame.radius !== null
+      ? ` (${quantity(frame.radius * Math.max(...spacing), 1, " mm")})`
+      : "";
+  const tag = clip.confirmed.has(index)
+    ? el("span.tag", {}, "✓ confirmed")
+    : clip.doubtful[index] && el("span.tag.doubt", {}, "! doubtful");
   return [
     el("h2.status", { style: `color: ${look.colour}` }, `${look.glyph} ${name}`, tag),
-    el("p.note", {}, meaning, clip.isCrossSection && " The spot is a cross-section, which need not be the tip."),
+    el(
+      "p.note",
+      {},
+      meaning,
+      clip.isCrossSection && " The spot is a cross-section, which need not be the tip.",
+    ),
     readouts([
       [clip.isCrossSection ? "Spot" : "Tip", quantity(frame.tip, 1, " px")],
       ["", quantity(spacing && frame.tip?.map((value, axis) => value * spacing[axis]), 2, " mm")],
@@ -156,6 +183,9 @@ function summarise(clip) {
     el("span", { style: `color: ${look.colour}` }, `${look.glyph} ${name}`),
     `${clip.frames.filter((frame) => frame.status === status).length}`,
   ]);
-  counts.push(["! Doubtful", `${clip.doubtful.filter(Boolean).length}`], ["✓ Confirmed", `${clip.confirmed.size}`]);
+  counts.push(
+    ["! Doubtful", `${clip.doubtful.filter(Boolean).length}`],
+    ["✓ Confirmed", `${clip.confirmed.size}`],
+  );
   return [el("h3", {}, "All frames"), readouts(counts)];
 }

@@ -17,13 +17,19 @@ export function fill(element, ...children) {
 /** Name and value pairs, less those without a value. */
 export function readouts(pairs) {
   const rows = pairs.filter(([, value]) => value != null && value !== "");
-  return el("dl.readouts", {}, rows.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  return el(
+    "dl.readouts",
+    {},
+    rows.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
 }
 
 /** A number or a point with its unit, or null for no value. */
 export function quantity(value, decimals, unit = "") {
   if (value == null) return null;
-  const digits = [value].flat().map((number) => (Number(number.toFixed(decimals)) + 0).toFixed(decimals));
+  const digits = [value]
+    .flat()
+    .map((number) => (Number(number.toFixed(decimals)) + 0).toFixed(decimals));
   return `${digits.join(", ")}${unit}`.replaceAll("-", "−");
 }
 

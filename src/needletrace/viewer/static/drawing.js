@@ -17,7 +17,10 @@ const SHADE = "rgba(0, 0, 0, 0.65)";
 function stroke(context, colour, width, dash = []) {
   context.lineJoin = context.lineCap = "round";
   context.setLineDash(dash);
-  for (const [style, extra] of [[SHADE, 1.5], [colour, 0]]) {
+  for (const [style, extra] of [
+    [SHADE, 1.5],
+    [colour, 0],
+  ]) {
     context.strokeStyle = style;
     context.lineWidth = width + extra;
     context.stroke();
@@ -37,7 +40,12 @@ export function marker(context, [x, y], { colour, shape }, size = 6, width = 1.5
   if (shape === "circle") context.arc(x, y, size, 0, 2 * Math.PI);
   if (shape === "square") context.rect(x - size * 0.9, y - size * 0.9, size * 1.8, size * 1.8);
   if (shape === "diamond") {
-    [[1, 0], [0, 1], [-1, 0], [0, -1]].forEach(([u, v]) => context.lineTo(x + u * size * 1.25, y + v * size * 1.25));
+    [
+      [1, 0],
+      [0, 1],
+      [-1, 0],
+      [0, -1],
+    ].forEach(([u, v]) => context.lineTo(x + u * size * 1.25, y + v * size * 1.25));
     context.closePath();
   }
   if (shape === "cross") {
@@ -64,7 +72,12 @@ export function ring(context, [x, y], [across, down], colour) {
 }
 
 export function label(context, text, [x, y], colour = INK, align = "left") {
-  Object.assign(context, { font: FONT, textAlign: align, textBaseline: "middle", lineJoin: "round" });
+  Object.assign(context, {
+    font: FONT,
+    textAlign: align,
+    textBaseline: "middle",
+    lineJoin: "round",
+  });
   Object.assign(context, { strokeStyle: SHADE, lineWidth: 3, fillStyle: colour });
   context.strokeText(text, x, y);
   context.fillText(text, x, y);
@@ -75,16 +88,26 @@ export function labelApart(context, marks) {
   const taken = marks.map(({ centre, size }) => ({ centre, half: [size + 2, size + 2] }));
   const overlap = (one, other) =>
     [0, 1]
-      .map((axis) => one.half[axis] + other.half[axis] - Math.abs(one.centre[axis] - other.centre[axis]))
+      .map(
+        (axis) =>
+          one.half[axis] + other.half[axis] - Math.abs(one.centre[axis] - other.centre[axis]),
+      )
       .reduce((area, side) => area * Math.max(side, 0), 1);
   context.font = FONT;
   for (const { text, centre, size, colour } of marks) {
     const half = [context.measureText(text).width / 2 + 1, 7];
-    const places = [[0, -1], [1, 0], [-1, 0], [0, 1]].map((side) => ({
+    const places = [
+      [0, -1],
+      [1, 0],
+      [-1, 0],
+      [0, 1],
+    ].map((side) => ({
       centre: centre.map((value, axis) => value + side[axis] * (size + 4 + half[axis])),
       half,
     }));
-    const costs = places.map((place) => taken.reduce((sum, other) => sum + overlap(place, other), 0));
+    const costs = places.map((place) =>
+      taken.reduce((sum, other) => sum + overlap(place, other), 0),
+    );
     taken.push(places[costs.indexOf(Math.min(...costs))]);
     label(context, text, taken.at(-1).centre, colour, "center");
   }
@@ -93,12 +116,24 @@ export function labelApart(context, marks) {
 /** The largest of 1, 2, 5, 10, 20 ... (or of their tenths) that is at most `limit`. */
 export function roundStep(limit) {
   const power = 10 ** Math.floor(Math.log10(limit));
-  return Number((power * [5, 2, 1].find((factor) => factor * power <= limit * 1.000001)).toPrecision(1));
+  return Number(
+    (power * [5, 2, 1].find((factor) => factor * power <= limit * 1.000001)).toPrecision(1),
+  );
 }
 
 export function scaleBar(context, [x, y], screenPerUnit, unit) {
   const length = roundStep(110 / screenPerUnit);
   const end = x + length * screenPerUnit;
-  line(context, [[x, y - 4], [x, y], [end, y], [end, y - 4]], { colour: INK }, 1);
+  line(
+    context,
+    [
+      [x, y - 4],
+      [x, y],
+      [end, y],
+      [end, y - 4],
+    ],
+    { colour: INK },
+    1,
+  );
   label(context, `${length} ${unit}`, [end + 6, y - 2]);
 }

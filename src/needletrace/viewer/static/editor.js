@@ -60,7 +60,9 @@ export class Editor {
       const reload = el("button", { onclick: () => location.reload() }, "Reload");
       this.#shell.complain(answer.error, this.#isStale ? reload : undefined);
     } catch {
-      this.#shell.complain("The review server does not answer. Start `needletrace review` again, and open its new address.");
+      this.#shell.complain(
+        "The review server does not answer. Start `needletrace review` again, and open its new address.",
+      );
     }
     return null;
   }

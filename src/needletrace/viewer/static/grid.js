@@ -13,9 +13,19 @@ export class Grid {
     this.spacing = [norm(columnStep), norm(rowStep)];
     this.positions = origins.map((origin) => this.depthOf(origin));
     // The dual of the two steps, which need not be at right angles.
-    const [cc, cr, rr] = [dot(columnStep, columnStep), dot(columnStep, rowStep), dot(rowStep, rowStep)];
-    this.#toColumn = scale(subtract(scale(columnStep, rr), scale(rowStep, cr)), 1 / (cc * rr - cr * cr));
-    this.#toRow = scale(subtract(scale(rowStep, cc), scale(columnStep, cr)), 1 / (cc * rr - cr * cr));
+    const [cc, cr, rr] = [
+      dot(columnStep, columnStep),
+      dot(columnStep, rowStep),
+      dot(rowStep, rowStep),
+    ];
+    this.#toColumn = scale(
+      subtract(scale(columnStep, rr), scale(rowStep, cr)),
+      1 / (cc * rr - cr * cr),
+    );
+    this.#toRow = scale(
+      subtract(scale(rowStep, cc), scale(columnStep, cr)),
+      1 / (cc * rr - cr * cr),
+    );
   }
 
   /** Millimetres across the stack, from the first slice. */
@@ -43,7 +53,12 @@ export class Grid {
 
   corners(slice) {
     const [right, bottom] = [this.columns - 0.5, this.rows - 0.5];
-    return [[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]].map((pixel) => this.toMm(pixel, slice));
+    return [
+      [-0.5, -0.5],
+      [right, -0.5],
+      [right, bottom],
+      [-0.5, bottom],
+    ].map((pixel) => this.toMm(pixel, slice));
   }
 
   /** The parts of a path that lie nearer to this slice than to any other, as segments. */
@@ -70,10 +85,15 @@ export class Grid {
     const load = async (index) => {
       const { bitmap, box } = await pictures.decode(index);
       const { width, height } = bitmap;
-      const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+      const context = new OffscreenCanvas(width, height).getContext("2d", {
+        willReadFrequently: true,
+      });
       context.drawImage(bitmap, 0, 0);
       bitmap.close();
-      const [rgba, greys] = [context.getImageData(0, 0, width, height).data, new Uint8Array(width * height)];
+      const [rgba, greys] = [
+        context.getImageData(0, 0, width, height).data,
+        new Uint8Array(width * height),
+      ];
       for (let place = 0; place < greys.length; place += 1) greys[place] = rgba[4 * place];
       this.#slices[index] = { box, width, height, greys };
     };

@@ -30,7 +30,9 @@ export class Implant {
     const changed = known && content.needles.find((needle) => !known.includes(shapeOf(needle)));
     const selectedId = (changed ?? this.selected)?.id;
     const byName = new Intl.Collator("en", { numeric: true }).compare;
-    this.needles = content.needles.toSorted((a, b) => isDoubtful(b) - isDoubtful(a) || byName(a.id, b.id));
+    this.needles = content.needles.toSorted(
+      (a, b) => isDoubtful(b) - isDoubtful(a) || byName(a.id, b.id),
+    );
     this.plan = content.plan;
     this.missing = content.missing;
     this.select(this.needles.find(({ id }) => id === selectedId) ?? this.needles[0] ?? null);
@@ -52,7 +54,9 @@ export class Implant {
 }
 
 export function isDoubtful({ approved, flags, confidence }) {
-  return !approved && (flags.some((flag) => flag !== "corrected") || (confidence ?? 1) < SURE_ABOVE);
+  return (
+    !approved && (flags.some((flag) => flag !== "corrected") || (confidence ?? 1) < SURE_ABOVE)
+  );
 }
 
 export function lookOf(needle) {

@@ -19,14 +19,27 @@ export class NeedleTable {
 
   constructor(grid, implant, onPick) {
     [this.#grid, this.#implant, this.#onPick] = [grid, implant, onPick];
-    const head = el("tr", {}, ["Needle", "Tip, straightened", "± mm"].map((name) => el("th", {}, name)));
+    const head = el(
+      "tr",
+      {},
+      ["Needle", "Tip, straightened", "± mm"].map((name) => el("th", {}, name)),
+    );
     this.element = el("div.needles", {}, el("table", {}, el("thead", {}, head), this.#body));
   }
 
   render() {
     const { needles, missing, selected } = this.#implant;
     const notFound = (id) =>
-      el("tr", {}, el("th", { colSpan: 3 }, el("b", { title: id }, `× ${id}`), el("small.doubt", {}, "planned, but not found")));
+      el(
+        "tr",
+        {},
+        el(
+          "th",
+          { colSpan: 3 },
+          el("b", { title: id }, `× ${id}`),
+          el("small.doubt", {}, "planned, but not found"),
+        ),
+      );
     const none = !needles.length && el("tr", {}, el("td", { colSpan: 3 }, "No needle was found."));
     const rows = needles.map((needle) => this.#row(needle));
     fill(this.#body, missing.map(notFound), none, rows);
@@ -35,7 +48,12 @@ export class NeedleTable {
 
   #row(needle) {
     const { colour, glyph } = lookOf(needle);
-    const name = el("b", { title: needle.id }, el("span", { style: `color: ${colour}` }, `${glyph} `), needle.id);
+    const name = el(
+      "b",
+      { title: needle.id },
+      el("span", { style: `color: ${colour}` }, `${glyph} `),
+      needle.id,
+    );
     const state = stateOf(needle);
     return el(
       "tr",
@@ -53,7 +71,16 @@ export class NeedleTable {
       const canvas = el("canvas.image", { width: image.width, height: image.height });
       const [context, x] = [canvas.getContext("2d"), -TIP_EXTENT_MM[0] / TIP_STEP_MM];
       context.drawImage(image, 0, 0);
-      [0, image.height - 4].forEach((y) => line(context, [[x, y], [x, y + 4]], { colour: "#fff" }));
+      [0, image.height - 4].forEach((y) =>
+        line(
+          context,
+          [
+            [x, y],
+            [x, y + 4],
+          ],
+          { colour: "#fff" },
+        ),
+      );
       this.#tips.set(key, canvas);
     }
     return this.#tips.get(key);
@@ -72,10 +99,18 @@ export function describeNeedle(needle) {
   const measures = Object.entries(needle.measures).map(([key, value]) => {
     const [unit, ...words] = key.split("_").reverse();
     const name = words.reverse().join(" ");
-    return [name.charAt(0).toUpperCase() + name.slice(1), quantity(value, 1, unit === "deg" ? "°" : ` ${unit}`)];
+    return [
+      name.charAt(0).toUpperCase() + name.slice(1),
+      quantity(value, 1, unit === "deg" ? "°" : ` ${unit}`),
+    ];
   });
   return [
-    el("h2.status", { style: `color: ${colour}` }, `${glyph} ${needle.id}`, needle.approved && el("span.tag", {}, "✓ approved")),
+    el(
+      "h2.status",
+      { style: `color: ${colour}` },
+      `${glyph} ${needle.id}`,
+      needle.approved && el("span.tag", {}, "✓ approved"),
+    ),
     needle.flags.map((flag) => el("p.note", {}, el("b", {}, `${flag}: `), FLAG_MEANINGS[flag])),
     readouts([
       ["Tip (LPS)", quantity(needle.path_mm[0], 1, " mm")],

@@ -57,7 +57,8 @@ export class ServedPictures extends Pictures {
 
   async decode(index) {
     const response = await fetch(address(`pictures/${index}`)).catch(() => null);
-    if (!response) throw new Error("The review server does not answer. Start `needletrace review` again.");
+    if (!response)
+      throw new Error("The review server does not answer. Start `needletrace review` again.");
     if (!response.ok) throw new Error((await response.json()).error);
     const bitmap = await createImageBitmap(await response.blob());
     return { bitmap, box: [0, 0, bitmap.width, bitmap.height] };

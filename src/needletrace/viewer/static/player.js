@@ -26,7 +26,8 @@ export class Player {
   /** Goes to the nearest frame that has a picture. */
   seek(index) {
     const after = this.indices.findIndex((own) => own >= index);
-    const isBeforeNearer = after > 0 && index - this.indices[after - 1] < this.indices[after] - index;
+    const isBeforeNearer =
+      after > 0 && index - this.indices[after - 1] < this.indices[after] - index;
     this.pause();
     this.#goTo(after < 0 ? Infinity : after - isBeforeNearer);
   }
@@ -43,7 +44,8 @@ export class Player {
     let place = this.#wanted === last ? 0 : this.#wanted;
     const startMs = performance.now() - 1000 * timeOf(this.indices[place]);
     const advance = () => {
-      while (place < last && 1000 * timeOf(this.indices[place + 1]) <= performance.now() - startMs) place += 1;
+      while (place < last && 1000 * timeOf(this.indices[place + 1]) <= performance.now() - startMs)
+        place += 1;
       if (place !== this.#wanted) this.#goTo(place);
       if (place < last) this.#animation = requestAnimationFrame(advance);
       else this.pause();

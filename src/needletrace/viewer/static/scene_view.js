@@ -3,7 +3,18 @@
 import { clamp, el, followPointer, freshContext } from "dom.js";
 import { FAINT, label, line, LOOKS, marker } from "drawing.js";
 import { lookOf } from "implant.js";
-import { add, cross, distance, distanceToPath, dot, mix, nearest, scale, subtract, unit } from "vectors.js";
+import {
+  add,
+  cross,
+  distance,
+  distanceToPath,
+  dot,
+  mix,
+  nearest,
+  scale,
+  subtract,
+  unit,
+} from "vectors.js";
 import { REACH } from "viewport.js";
 
 export class SceneView {
@@ -27,7 +38,11 @@ export class SceneView {
         },
         release: (position, dragged) => {
           const { project } = this.#camera();
-          const needle = nearest(implant.needles, ({ path_mm }) => distanceToPath(position, path_mm.map(project)), REACH);
+          const needle = nearest(
+            implant.needles,
+            ({ path_mm }) => distanceToPath(position, path_mm.map(project)),
+            REACH,
+          );
           if (needle && !dragged) onPick(needle);
         },
       };
@@ -49,13 +64,20 @@ export class SceneView {
       const [path, look] = [needle.path_mm.map(project), lookOf(needle)];
       line(context, path, look, needle === selected ? 3.5 : 1.25);
       marker(context, path[0], look, needle === selected ? 5 : 2.5, 1.25);
-      if (needle === selected) label(context, needle.id, add(path[0], [0, -15]), undefined, "center");
+      if (needle === selected)
+        label(context, needle.id, add(path[0], [0, -15]), undefined, "center");
     }
     const hub = [38, this.element.clientHeight - 38];
-    [[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(onScreen).forEach((direction, axis) => {
-      line(context, [hub, add(hub, scale(direction, 20))], { colour: FAINT }, 1);
-      label(context, "LPS"[axis], add(hub, scale(direction, 29)), FAINT, "center");
-    });
+    [
+      [1, 0, 0],
+      [0, 1, 0],
+      [0, 0, 1],
+    ]
+      .map(onScreen)
+      .forEach((direction, axis) => {
+        line(context, [hub, add(hub, scale(direction, 20))], { colour: FAINT }, 1);
+        label(context, "LPS"[axis], add(hub, scale(direction, 29)), FAINT, "center");
+      });
   }
 
   /** A parallel view, which starts from the slices' own axes and never mirrors the patient. */
@@ -65,24 +87,40 @@ export class SceneView {
     const into = unit(cross(columnStep, rowStep));
     const turned = (a, b, angle) => add(scale(a, Math.cos(angle)), scale(b, Math.sin(angle)));
     const right = turned(unit(columnStep), into, yaw);
-    const down = turned(cross(into, unit(columnStep)), turned(into, unit(columnStep), -yaw), -pitch);
+    const down = turned(
+      cross(into, unit(columnStep)),
+      turned(into, unit(columnStep), -yaw),
+      -pitch,
+    );
     const onScreen = (vector) => [dot(vector, right), dot(vector, down)];
 
-    const ends = [...this.#implant.needles, ...this.#implant.plan].flatMap(({ path_mm }) => [path_mm[0], path_mm.at(-1)]);
-    const points = ends.length ? ends : [0, sliceCount - 1].flatMap((slice) => this.#grid.corners(slice));
+    const ends = [...this.#implant.needles, ...this.#implant.plan].flatMap(({ path_mm }) => [
+      path_mm[0],
+      path_mm.at(-1),
+    ]);
+    const points = ends.length
+      ? ends
+      : [0, sliceCount - 1].flatMap((slice) => this.#grid.corners(slice));
     const bound = (pick) => [0, 1, 2].map((axis) => pick(...points.map((point) => point[axis])));
     const centre = mix(bound(Math.min), bound(Math.max), 0.5);
     const radius = Math.max(...points.map((point) => distance(point, centre)), 15);
     const middle = [this.element.clientWidth / 2, this.element.clientHeight / 2];
     const size = (0.85 * this.#zoom * Math.min(...middle)) / radius;
-    return { onScreen, project: (point) => add(middle, scale(onScreen(subtract(point, centre)), size)) };
+    return {
+      onScreen,
+      project: (point) => add(middle, scale(onScreen(subtract(point, centre)), size)),
+    };
   }
 
   #drawSlice(context, project) {
     const { picture, index } = this.#player;
     if (!picture) return;
     const [left, top, right, bottom] = picture.box.map((edge) => edge - 0.5);
-    const [origin, across, down] = [[left, top], [right, top], [left, bottom]].map((pixel) => project(this.#grid.toMm(pixel, index)));
+    const [origin, across, down] = [
+      [left, top],
+      [right, top],
+      [left, bottom],
+    ].map((pixel) => project(this.#grid.toMm(pixel, index)));
     context.save();
     context.globalAlpha = 0.6;
     context.transform(...subtract(across, origin), ...subtract(down, origin), ...origin);

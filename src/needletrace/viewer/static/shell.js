@@ -17,9 +17,22 @@ export class Shell {
     document.title = `${content.name} · needletrace`;
     this.actions = el("div.actions");
     this.main = el(`main.${content.kind}`);
-    const help = this.button("Keys", "?", () => this.#showHelp(content.version), "List the shortcuts");
+    const help = this.button(
+      "Keys",
+      "?",
+      () => this.#showHelp(content.version),
+      "List the shortcuts",
+    );
     const title = el("h1", { title: content.name }, content.name);
-    const header = el("header", {}, el("span.brand", {}, "needletrace"), title, this.#facts, this.actions, help);
+    const header = el(
+      "header",
+      {},
+      el("span.brand", {}, "needletrace"),
+      title,
+      this.#facts,
+      this.actions,
+      help,
+    );
     document.body.append(header, this.#warnings, this.#message, this.main, this.#help);
     document.addEventListener("keydown", (event) => this.#press(event));
     this.warn(content.warnings);
@@ -30,7 +43,10 @@ export class Shell {
   }
 
   warn(warnings) {
-    fill(this.#warnings, warnings.map((warning) => el("p", {}, `⚠ ${warning}`)));
+    fill(
+      this.#warnings,
+      warnings.map((warning) => el("p", {}, `⚠ ${warning}`)),
+    );
   }
 
   /** Shows a problem until it is dismissed, or clears it when called with nothing. */
@@ -62,7 +78,12 @@ export class Shell {
       viewports.forEach((viewport) => viewport.fit());
       sliders.forEach(({ reset }) => reset());
     };
-    const overlays = this.button("Overlay", "o", () => this.#toggleOverlays(overlays), "Show or hide the overlay");
+    const overlays = this.button(
+      "Overlay",
+      "o",
+      () => this.#toggleOverlays(overlays),
+      "Show or hide the overlay",
+    );
     overlays.ariaPressed = true;
     return el(
       "div.toolbar",
@@ -113,7 +134,10 @@ function keyOf(event) {
 }
 
 function keyName(key) {
-  return key.replace(/[^+]+$/, (last) => KEY_NAMES[last] ?? (last.length === 1 ? last.toUpperCase() : last));
+  return key.replace(
+    /[^+]+$/,
+    (last) => KEY_NAMES[last] ?? (last.length === 1 ? last.toUpperCase() : last),
+  );
 }
 
 function slider(name, variable) {

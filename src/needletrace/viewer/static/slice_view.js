@@ -37,7 +37,8 @@ export class SliceView {
     const holds = this.#implant.needles.flatMap((needle) => {
       const trace = this.#trace(needle.path_mm);
       if (!trace) return [];
-      if (distance(this.toScreen(trace.point), position) <= REACH) return [{ needle, point: trace.point, isTip: trace.isTip }];
+      if (distance(this.toScreen(trace.point), position) <= REACH)
+        return [{ needle, point: trace.point, isTip: trace.isTip }];
       return trace.pieces.map(([a, b]) => {
         const point = mix(a, b, nearestShare(position, this.toScreen(a), this.toScreen(b)));
         return { needle, point, isTip: false };
@@ -51,10 +52,10 @@ export class SliceView {
     this.#drawNeedles(context);
     const [width, height] = this.viewport.size;
     const { columnStep, rowStep, spacing } = this.#grid;
-    label(context, sideOf(scale(columnStep, -1)), [12, height / 2], FAINT, "center");
-    label(context, sideOf(columnStep), [width - 12, height / 2], FAINT, "center");
-    label(context, sideOf(scale(rowStep, -1)), [width / 2, 12], FAINT, "center");
-    label(context, sideOf(rowStep), [width / 2, height - 12], FAINT, "center");
+    label(context, sideOf(scale(columnStep, -1)), [12, height / 2], INK, "center");
+    label(context, sideOf(columnStep), [width - 12, height / 2], INK, "center");
+    label(context, sideOf(scale(rowStep, -1)), [width / 2, 12], INK, "center");
+    label(context, sideOf(rowStep), [width / 2, height - 12], INK, "center");
     scaleBar(context, [14, height - 14], this.viewport.scale[0] / spacing[0], "mm");
   }
 
@@ -65,7 +66,8 @@ export class SliceView {
     const centre = this.toScreen(trace.point);
     const found = this.#implant.needles.find((needle) => needle.id === id);
     const own = found && this.#trace(found.path_mm);
-    if (!own || distance(this.toScreen(own.point), centre) > 8) marker(context, centre, LOOKS.none, 3, 1);
+    if (!own || distance(this.toScreen(own.point), centre) > 8)
+      marker(context, centre, LOOKS.none, 3, 1);
     if (!found) label(context, `${id} not found`, add(centre, [8, 10]), FAINT);
   }
 
@@ -75,9 +77,15 @@ export class SliceView {
     const names = needles.flatMap((needle) => {
       const trace = this.#trace(needle.path_mm);
       if (!trace) return [];
-      const [look, centre, isSelected] = [lookOf(needle), this.toScreen(trace.point), needle === selected];
+      const [look, centre, isSelected] = [
+        lookOf(needle),
+        this.toScreen(trace.point),
+        needle === selected,
+      ];
       const size = isSelected ? 10 : 7;
-      trace.pieces.forEach((piece) => line(context, piece.map(this.toScreen), { colour: look.colour }, 1));
+      trace.pieces.forEach((piece) =>
+        line(context, piece.map(this.toScreen), { colour: look.colour }, 1),
+      );
       marker(context, centre, look, size, isSelected ? 2.25 : 1.25);
       const text = shorten(needle.id) + (trace.isTip ? " tip" : "");
       return [{ text, centre, size, colour: isSelected ? INK : look.colour }];
@@ -91,7 +99,10 @@ export class SliceView {
     const pieces = grid.piecesIn(path, slice);
     if (!pieces.length) return null;
     const isTip = Math.abs(grid.sliceOf(path[0]) - slice) <= 0.5;
-    const [columns, rows] = subtract(grid.toPixel(pieces[0][0], slice), grid.toPixel(pieces.at(-1)[1], slice));
+    const [columns, rows] = subtract(
+      grid.toPixel(pieces[0][0], slice),
+      grid.toPixel(pieces.at(-1)[1], slice),
+    );
     const runsAlong = Math.hypot(columns * grid.spacing[0], rows * grid.spacing[1]) > IN_PLANE_MM;
     const point = isTip ? path[0] : (grid.crossing(path, slice) ?? pieces[0][0]);
     return { point, isTip, pieces: runsAlong ? pieces : [] };

@@ -1,10 +1,21 @@
 // A needle straightened along its length. In these images x runs to the tip, at 0, and on past it.
 
 import { quantity } from "dom.js";
-import { FAINT, INK, label, line, marker, ring } from "drawing.js";
+import { INK, label, line, marker, ring } from "drawing.js";
 import { sideOf } from "grid.js";
 import { lookOf } from "implant.js";
-import { add, cross, distance, dot, pathLength, pointAlong, scale, subtract, unit, without } from "vectors.js";
+import {
+  add,
+  cross,
+  distance,
+  dot,
+  pathLength,
+  pointAlong,
+  scale,
+  subtract,
+  unit,
+  without,
+} from "vectors.js";
 import { REACH, Viewport } from "viewport.js";
 
 const HALF_WIDTH_MM = 5;
@@ -45,11 +56,15 @@ export class Ribbon {
     const [width, height] = [right - left, bottom - top].map((side) => Math.ceil(side / stepMm));
     const image = new ImageData(width, height);
     for (let column = 0; column < width; column += 1) {
-      const { centre, sideways, through } = this.#frameAt(left + ((column + 0.5) * (right - left)) / width);
+      const { centre, sideways, through } = this.#frameAt(
+        left + ((column + 0.5) * (right - left)) / width,
+      );
       const layers = SLAB_MM.map((offset) => add(centre, scale(through, offset)));
       for (let row = 0; row < height; row += 1) {
         const offset = scale(sideways, top + ((row + 0.5) * (bottom - top)) / height);
-        const grey = Math.max(...layers.map((layer) => this.#grid.sample(add(layer, offset)) ?? -1));
+        const grey = Math.max(
+          ...layers.map((layer) => this.#grid.sample(add(layer, offset)) ?? -1),
+        );
         if (grey >= 0) image.data.set([grey, grey, grey, 255], 4 * (row * width + column));
       }
     }
@@ -68,7 +83,8 @@ export class StraightView {
   constructor(grid, side) {
     [this.#grid, this.#side] = [grid, side];
     this.viewport = new Viewport(`The straightened needle, view ${side + 1}`);
-    this.viewport.describe = ([x]) => `${quantity(Math.abs(x), 1, " mm")} ${x > 0 ? "past" : "before"} the tip`;
+    this.viewport.describe = ([x]) =>
+      `${quantity(Math.abs(x), 1, " mm")} ${x > 0 ? "past" : "before"} the tip`;
   }
 
   show(needle) {
@@ -92,24 +108,45 @@ export class StraightView {
     const [look, { length, sides }] = [lookOf(this.#needle), this.ribbon];
     // Short ticks mark the path without covering the echo that it should lie on.
     for (let x = -5; x > -length; x -= 5) {
-      line(context, [[x - 0.25, 0], [x + 0.25, 0]].map(toScreen), { colour: look.colour }, 1.25);
-      if (x % 10 === 0) label(context, `${-x}`, add(toScreen([x, HALF_WIDTH_MM]), [0, -8]), INK, "center");
+      line(
+        context,
+        [
+          [x - 0.25, 0],
+          [x + 0.25, 0],
+        ].map(toScreen),
+        { colour: look.colour },
+        1.25,
+      );
+      if (x % 10 === 0)
+        label(context, `${-x}`, add(toScreen([x, HALF_WIDTH_MM]), [0, -8]), INK, "center");
     }
     const x = this.#crossingOf(slice);
-    if (x !== null) line(context, [[x, -HALF_WIDTH_MM], [x, -HALF_WIDTH_MM / 2]].map(toScreen), { colour: INK }, 1.5);
+    if (x !== null)
+      line(
+        context,
+        [
+          [x, -HALF_WIDTH_MM],
+          [x, -HALF_WIDTH_MM / 2],
+        ].map(toScreen),
+        { colour: INK },
+        1.5,
+      );
     const radius = this.#needle.tip_r95_mm;
     if (radius) ring(context, toScreen([0, 0]), scale(this.viewport.scale, radius), look.colour);
     marker(context, toScreen([0, 0]), look);
     const [width, height] = this.viewport.size;
-    label(context, sides[0], [width - 10, 10], FAINT, "center");
-    label(context, sides[1], [width - 10, height - 10], FAINT, "center");
+    label(context, sides[0], [width - 10, 10], INK, "center");
+    label(context, sides[1], [width - 10, height - 10], INK, "center");
   }
 
   #crossingOf(slice) {
     const path = this.#needle.path_mm;
     const point = this.#grid.crossing([pointAlong(path, -PAST_TIP_MM), ...path], slice);
     if (!point) return null;
-    const xs = Array.from({ length: (this.ribbon.length + PAST_TIP_MM) / STEP_MM }, (_, step) => PAST_TIP_MM - step * STEP_MM);
+    const xs = Array.from(
+      { length: (this.ribbon.length + PAST_TIP_MM) / STEP_MM },
+      (_, step) => PAST_TIP_MM - step * STEP_MM,
+    );
     const gaps = xs.map((x) => distance(pointAlong(path, -x), point));
     return xs[gaps.indexOf(Math.min(...gaps))];
   }

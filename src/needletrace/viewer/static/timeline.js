@@ -17,10 +17,16 @@ export class Timeline {
 
   constructor(clip, onSeek) {
     this.#clip = clip;
-    const slider = { role: "slider", ariaLabel: "Frame", ariaValueMin: 0, ariaValueMax: clip.frames.length - 1 };
+    const slider = {
+      role: "slider",
+      ariaLabel: "Frame",
+      ariaValueMin: 0,
+      ariaValueMax: clip.frames.length - 1,
+    };
     this.element = el("div.timeline", slider, this.#canvas, this.#cursor);
     new ResizeObserver(() => this.render()).observe(this.element);
-    const seek = ([x]) => onSeek(clamp(Math.floor((x - MARGIN.left) / this.#frameWidth), 0, clip.frames.length - 1));
+    const seek = ([x]) =>
+      onSeek(clamp(Math.floor((x - MARGIN.left) / this.#frameWidth), 0, clip.frames.length - 1));
     followPointer(this.element, (position) => {
       seek(position);
       return { move: seek };
@@ -58,15 +64,23 @@ export class Timeline {
     label(context, title, [MARGIN.left, 9], FAINT);
     for (let count = 0; count * step <= highest; count += 1) {
       context.fillStyle = RULE;
-      context.fillRect(MARGIN.left, Math.round(y(count * step)), this.#x(values.length) - MARGIN.left, 1);
+      context.fillRect(
+        MARGIN.left,
+        Math.round(y(count * step)),
+        this.#x(values.length) - MARGIN.left,
+        1,
+      );
       label(context, `${count * step}`, [MARGIN.left - 8, y(count * step)], FAINT, "right");
     }
     const [width, { frames, content }] = [this.#frameWidth, this.#clip];
     const point = (index) => [MARGIN.left + (index + 0.5) * width, y(values[index])];
-    for (const [start, end] of runs(frames.map(({ status }, index) => values[index] !== null && status))) {
+    for (const [start, end] of runs(
+      frames.map(({ status }, index) => values[index] !== null && status),
+    )) {
       const { look } = STATUSES[frames[start].status];
       const indices = Array.from({ length: end - start }, (_, offset) => start + offset);
-      if (content.stills || indices.length === 1) indices.forEach((index) => dot(context, point(index), look.colour, 2.5));
+      if (content.stills || indices.length === 1)
+        indices.forEach((index) => dot(context, point(index), look.colour, 2.5));
       else line(context, indices.map(point), look);
     }
   }
@@ -92,7 +106,8 @@ export class Timeline {
     for (const [start, end] of runs(this.#clip.doubtful)) {
       context.fillRect(this.#x(start), y - 1, Math.max(this.#x(end) - this.#x(start), 2), 3);
     }
-    for (const index of this.#clip.confirmed) label(context, "✓", [this.#x(index + 0.5), y], INK, "center");
+    for (const index of this.#clip.confirmed)
+      label(context, "✓", [this.#x(index + 0.5), y], INK, "center");
   }
 
   #drawAxis(context, y) {
@@ -128,6 +143,7 @@ function hatching(context, colour) {
   const tile = new OffscreenCanvas(5, 5);
   const brush = tile.getContext("2d");
   brush.fillStyle = colour;
-  for (let step = 0; step < 5; step += 1) [-5, 0].forEach((shift) => brush.fillRect(4 - step + shift, step, 2, 1));
+  for (let step = 0; step < 5; step += 1)
+    [-5, 0].forEach((shift) => brush.fillRect(4 - step + shift, step, 2, 1));
   return context.createPattern(tile, "repeat");
 }

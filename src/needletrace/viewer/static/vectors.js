@@ -8,7 +8,11 @@ export const norm = (a) => Math.hypot(...a);
 export const distance = (a, b) => norm(subtract(a, b));
 export const unit = (a) => scale(a, 1 / (norm(a) || 1));
 export const mix = (a, b, share) => add(a, scale(subtract(b, a), share));
-export const cross = ([ax, ay, az], [bx, by, bz]) => [ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx];
+export const cross = ([ax, ay, az], [bx, by, bz]) => [
+  ay * bz - az * by,
+  az * bx - ax * bz,
+  ax * by - ay * bx,
+];
 
 /** What is left of `a` once its part along the unit vector `direction` is taken away. */
 export const without = (a, direction) => subtract(a, scale(direction, dot(a, direction)));
@@ -35,7 +39,9 @@ export function nearestShare(point, a, b) {
 }
 
 export function distanceToPath(point, path) {
-  return Math.min(...segments(path).map(([a, b]) => distance(point, mix(a, b, nearestShare(point, a, b)))));
+  return Math.min(
+    ...segments(path).map(([a, b]) => distance(point, mix(a, b, nearestShare(point, a, b)))),
+  );
 }
 
 /** The item with the least `measure`, if that is within `reach`. */

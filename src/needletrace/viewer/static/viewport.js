@@ -16,6 +16,8 @@ export class Viewport {
   describe = () => "";
   /** If set, the wheel scrolls through this, and zooms only with Ctrl. */
   onScroll = null;
+  /** Width and height on screen. */
+  size = [0, 0];
 
   #image = el("canvas.image");
   #overlay = el("canvas.overlay");
@@ -31,10 +33,19 @@ export class Viewport {
   /** `spacing` is the size of one unit along x and y, which need not be equal. */
   constructor(name, spacing = [1, 1]) {
     this.#spacing = spacing;
-    this.element = el("div.viewport", { role: "img", ariaLabel: name }, this.#image, this.#overlay, this.#readout, this.#hint);
+    this.element = el(
+      "div.viewport",
+      { role: "img", ariaLabel: name },
+      this.#image,
+      this.#overlay,
+      this.#readout,
+      this.#hint,
+    );
     new ResizeObserver(() => this.render()).observe(this.element);
     followPointer(this.element, (position) => this.#press(position));
-    this.element.addEventListener("pointermove", (event) => this.#hover(pointerPosition(this.element, event)));
+    this.element.addEventListener("pointermove", (event) =>
+      this.#hover(pointerPosition(this.element, event)),
+    );
     this.element.addEventListener("pointerleave", () => (this.#readout.value = ""));
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
   }
@@ -55,24 +66,26 @@ export class Viewport {
     this.#overlay.style.visibility = shown ? "" : "hidden";
   }
 
-  get size() {
-    return [this.element.clientWidth, this.element.clientHeight];
-  }
-
   /** Screen pixels for one unit along x and y. */
   get scale() {
-    const fits = this.size.map((side, axis) => side / ((this.#extent[axis + 2] - this.#extent[axis]) * this.#spacing[axis]));
+    const fits = this.size.map(
+      (side, axis) => side / ((this.#extent[axis + 2] - this.#extent[axis]) * this.#spacing[axis]),
+    );
     return this.#spacing.map((spacing) => spacing * Math.min(...fits) * this.#zoom);
   }
 
   get #origin() {
     const { scale, size } = this;
-    return this.#pan.map((pan, axis) => pan + (size[axis] - (this.#extent[axis] + this.#extent[axis + 2]) * scale[axis]) / 2);
+    return this.#pan.map(
+      (pan, axis) =>
+        pan + (size[axis] - (this.#extent[axis] + this.#extent[axis + 2]) * scale[axis]) / 2,
+    );
   }
 
   toScreen = ([x, y]) => add(this.#origin, [x * this.scale[0], y * this.scale[1]]);
 
-  toImage = (position) => subtract(position, this.#origin).map((offset, axis) => offset / this.scale[axis]);
+  toImage = (position) =>
+    subtract(position, this.#origin).map((offset, axis) => offset / this.scale[axis]);
 
   fit() {
     this.#zoom = 1;
@@ -88,6 +101,7 @@ export class Viewport {
   }
 
   render() {
+    this.size = [this.element.clientWidth, this.element.clientHeight];
     const [image, overlay] = [this.#image, this.#overlay].map(freshContext);
     if (!this.#picture || !this.size.every(Boolean)) return;
     const { bitmap, covers } = this.#picture;
@@ -121,7 +135,8 @@ export class Viewport {
 
   #wheel(event) {
     event.preventDefault();
-    const travel = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : event.deltaY * 33;
+    const travel =
+      event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? event.deltaY : event.deltaY * 33;
     if (!this.onScroll || event.ctrlKey || event.metaKey) {
       this.zoomBy(Math.exp(-clamp(travel, -100, 100) / 450), pointerPosition(this.element, event));
       return;

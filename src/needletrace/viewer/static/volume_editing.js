@@ -19,7 +19,8 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     slices.viewport.hint(HINTS[tool]);
     slices.viewport.render();
   });
-  const send = (action, fields = {}) => editor.send({ action, id: implant.selected?.id, ...fields });
+  const send = (action, fields = {}) =>
+    editor.send({ action, id: implant.selected?.id, ...fields });
   editor.onSaved = ({ content }) => implant.update(content);
 
   /** Lets a view's needles be dragged. `target(hold, point)` is where the held point goes. */
@@ -43,13 +44,18 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     const inSlice = slices.toMm(pixel);
     return add(inSlice, scale(grid.normal, dot(subtract(hold.point, inSlice), grid.normal)));
   });
-  straights.forEach((view) => allowDrags(view, (hold, [x, y]) => view.ribbon.toMm([hold.isTip ? x : hold.x, y])));
+  straights.forEach((view) =>
+    allowDrags(view, (hold, [x, y]) => view.ribbon.toMm([hold.isTip ? x : hold.x, y])),
+  );
 
   const endHere = () => {
     const path = implant.selected.path_mm;
     const point = grid.crossing([pointAlong(path, -60), ...path], player.index);
     if (point) send("move-tip", { to_mm: point });
-    else shell.complain(`Needle ${implant.selected.id} does not point through this slice. Drag its tip instead.`);
+    else
+      shell.complain(
+        `Needle ${implant.selected.id} does not point through this slice. Drag its tip instead.`,
+      );
   };
   const approve = () => {
     const { approved } = implant.selected;
@@ -88,7 +94,13 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
   refresh();
 
   return {
-    element: el("section.edits", {}, el("div.buttons", {}, adders), el("div.buttons.three", {}, ofSelected), el("form", { onsubmit: rename }, name, renamer)),
+    element: el(
+      "section.edits",
+      {},
+      el("div.buttons", {}, adders),
+      el("div.buttons.three", {}, ofSelected),
+      el("form", { onsubmit: rename }, name, renamer),
+    ),
     /** Whether an armed tool used this click. */
     takeClick(point) {
       if (!tools.armed) return false;
@@ -103,9 +115,15 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
       return true;
     },
     draw(context, view) {
-      if (firstClick && view === slices) marker(context, slices.toScreen(firstClick), { ...LOOKS.edited, shape: "cross" });
+      if (firstClick && view === slices)
+        marker(context, slices.toScreen(firstClick), { ...LOOKS.edited, shape: "cross" });
       if (drag?.view !== view) return;
-      line(context, [drag.start, drag.point].map(view.viewport.toScreen), { ...LOOKS.edited, dash: [2, 3] }, 1);
+      line(
+        context,
+        [drag.start, drag.point].map(view.viewport.toScreen),
+        { ...LOOKS.edited, dash: [2, 3] },
+        1,
+      );
       marker(context, view.viewport.toScreen(drag.point), LOOKS.edited);
     },
   };

@@ -28,7 +28,8 @@ export async function showVolume({ shell, editor, pictures, content }) {
   const table = new NeedleTable(grid, implant, goTo);
   const figures = el("section.figures");
   const scroller = sliceScroller(shell, grid, player);
-  const editing = editor && editVolume({ shell, editor, grid, implant, player, slices, straights, goTo });
+  const editing =
+    editor && editVolume({ shell, editor, grid, implant, player, slices, straights, goTo });
   const viewports = [slices, ...straights].map(({ viewport }) => viewport);
   const extent = implantExtent(grid, implant);
 
@@ -42,7 +43,10 @@ export async function showVolume({ shell, editor, pictures, content }) {
     if (editing?.takeClick(slices.toMm(pixel))) return;
     implant.select(slices.pick(position)?.needle ?? implant.selected);
   };
-  straights.forEach((view) => (view.viewport.onClick = (point) => player.seek(grid.sliceOf(view.ribbon.toMm(point)))));
+  straights.forEach(
+    (view) =>
+      (view.viewport.onClick = (point) => player.seek(grid.sliceOf(view.ribbon.toMm(point)))),
+  );
   shell.shortcut("ArrowUp", "Previous needle", () => goTo(implant.neighbour(-1)));
   shell.shortcut("ArrowDown", "Next needle", () => goTo(implant.neighbour(1)));
 
@@ -66,33 +70,62 @@ export async function showVolume({ shell, editor, pictures, content }) {
 
   const caption = (text) => el("h3", {}, text);
   const ribbonViews = straights.map(({ viewport }) => viewport.element);
-  const ribbons = el("section.ribbons", {}, caption("Straightened, from two sides (mm before the tip)"), ribbonViews);
+  const ribbons = el(
+    "section.ribbons",
+    {},
+    caption("Straightened, from two sides (mm before the tip)"),
+    ribbonViews,
+  );
   shell.main.append(
     el("aside.list", {}, table.element, editing?.element),
-    el("section.stage", {}, shell.displayControls(viewports), slices.viewport.element, scroller.element),
-    el("aside", {}, el("div.turnable", {}, caption("3D: drag to turn"), scene.element), figures, ribbons),
+    el(
+      "section.stage",
+      {},
+      shell.displayControls(viewports),
+      slices.viewport.element,
+      scroller.element,
+    ),
+    el(
+      "aside",
+      {},
+      el("div.turnable", {}, caption("3D: drag to turn"), scene.element),
+      figures,
+      ribbons,
+    ),
   );
   showNeedles();
   player.seek(busiestSlice(grid, implant));
-  await grid.loadVoxels(pictures).then(() => (table.hasVoxels = true), (error) => shell.complain(error.message));
+  await grid.loadVoxels(pictures).then(
+    () => (table.hasVoxels = true),
+    (error) => shell.complain(error.message),
+  );
   showNeedles();
 }
 
 /** The part of a slice that the view starts on: the needles with a margin, or else all of it. */
 function implantExtent(grid, { needles, plan }) {
   const whole = extentOf([0, 0, grid.columns, grid.rows]);
-  const pixels = [...needles, ...plan].flatMap(({ path_mm }) => [path_mm[0], path_mm.at(-1)].map((end) => grid.toPixel(end, 0)));
+  const pixels = [...needles, ...plan].flatMap(({ path_mm }) =>
+    [path_mm[0], path_mm.at(-1)].map((end) => grid.toPixel(end, 0)),
+  );
   if (needles.length < 3) return whole;
   return whole.map((edge, side) => {
-    const [values, margin] = [pixels.map((pixel) => pixel[side % 2]), MARGIN_MM / grid.spacing[side % 2]];
-    return side < 2 ? Math.max(Math.min(...values) - margin, edge) : Math.min(Math.max(...values) + margin, edge);
+    const [values, margin] = [
+      pixels.map((pixel) => pixel[side % 2]),
+      MARGIN_MM / grid.spacing[side % 2],
+    ];
+    return side < 2
+      ? Math.max(Math.min(...values) - margin, edge)
+      : Math.min(Math.max(...values) + margin, edge);
   });
 }
 
 /** The middle one of the slices that the most needles pass through. */
 function busiestSlice(grid, { needles }) {
   const slices = [...grid.origins.keys()];
-  const counts = slices.map((slice) => needles.filter(({ path_mm }) => grid.crossing(path_mm, slice)).length);
+  const counts = slices.map(
+    (slice) => needles.filter(({ path_mm }) => grid.crossing(path_mm, slice)).length,
+  );
   const busiest = slices.filter((slice) => counts[slice] === Math.max(...counts));
   return busiest[Math.floor(busiest.length / 2)];
 }
@@ -110,7 +143,12 @@ function facts(grid, { needles, missing }, { method }) {
 }
 
 function sliceScroller(shell, grid, player) {
-  const range = el("input", { type: "range", min: 0, max: grid.sliceCount - 1, ariaLabel: "Slice" });
+  const range = el("input", {
+    type: "range",
+    min: 0,
+    max: grid.sliceCount - 1,
+    ariaLabel: "Slice",
+  });
   range.oninput = () => player.seek(range.valueAsNumber);
   range.onpointerup = () => range.blur();
   const position = el("output.position");
