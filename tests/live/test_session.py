@@ -154,6 +154,12 @@ def test_the_newest_frame_wins_and_the_rest_are_counted():
         inbox.take(0)
 
 
+def test_a_frame_that_waited_long_is_not_the_present():
+    inbox = Inbox()
+    inbox.put(Arrival(np.zeros(0), 0, arrived_s=time.perf_counter() - 5))
+    assert (inbox.take(0), inbox.skipped) == (None, 1)
+
+
 def test_a_client_that_stops_reading_holds_up_nobody(until):
     with Server("127.0.0.1", 0, lambda message: None) as server:
         stalled, reading = (socket.create_connection(server.address, 30) for _ in range(2))

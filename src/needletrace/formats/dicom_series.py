@@ -58,11 +58,11 @@ def find_slices(files: Sequence[Path], source: Path) -> list[Slice]:
                 ) not in seen:
                     series[str(piece.header.get("SeriesInstanceUID"))].append(piece)
                 seen.add(identity)
+        if path == source and len(seen) > 1:  # A file of many frames is a volume by itself.
+            break
     stacks = [*series.values()]
     if source.is_file() and source.name.upper() != "DICOMDIR":
         stacks = [stack for stack in stacks if stack[0].path == source]
-        if stacks and stacks[0][0].header.get("NumberOfFrames") not in (None, "", 1):
-            return [piece for piece in stacks[0] if piece.path == source]
     if not stacks:
         raise InputError(
             f"{source} holds no images. Give the folder of ultrasound slices; "

@@ -25,6 +25,8 @@ from needletrace.formats.voxels import (
 
 _HEADER_BYTES = 2**16
 _STATES_SPACING = re.compile(rb"^(Element(Spacing|Size) *=|(space directions|spacings):)", re.M)
+# SimpleITK passes over an NRRD file's units.
+_OTHER_UNITS = re.compile(rb'^space units: *"(m|cm|um|microns?)"', re.M)
 # At a spacing of exactly 1, a slice wider than this is no ultrasound image: the 1 is a placeholder.
 _WIDEST_FIELD_MM = 200
 
@@ -94,6 +96,8 @@ def _read_with_text_header(path: Path, reader: sitk.ImageFileReader) -> tuple[si
             f"{path} is a PLUS sequence of 2D frames, not a volume. Reconstruct it with PLUS's "
             "VolumeReconstructor, or use `needletrace track` for the frames."
         )
+    if (units := _OTHER_UNITS.search(header)) is not None:
+        raise InputError(f"{path} is in {units[1].decode()}. Save it in millimetres.")
     _read_header(reader, path, path)
     return reader.Execute(), bool(_STATES_SPACING.search(header))
 

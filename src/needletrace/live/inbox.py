@@ -12,6 +12,8 @@ from needletrace.formats.igtl import Message, to_timestamp
 from needletrace.formats.igtl_content import read_string
 
 DEPTH_DEVICE = "NeedleDepth"
+FRAME_LIFE_S = 2.0
+"""A frame that has waited this long for a busy caller is no longer the present."""
 DEPTH_LIFE_S = 1.0
 """A robot that has gone quiet may still be moving, so its last depth is not kept for long."""
 
@@ -72,6 +74,8 @@ class Inbox:
         with self._changed:
             self._changed.wait_for(lambda: self._newest or self._end, timeout_s)
             arrival, self._newest = self._newest, None
+            if arrival and time.perf_counter() - arrival.arrived_s > FRAME_LIFE_S:
+                arrival, self.skipped = None, self.skipped + 1
             if arrival is None and self._end:
                 raise self._end
             return arrival

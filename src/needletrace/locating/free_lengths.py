@@ -19,9 +19,9 @@ from needletrace.core.template import find_name
 
 RULER_SD_MM = 0.5
 """Of one free length, so that a difference between two is good to 0.7 mm."""
-ACROSS_R95_MM = 0.7
+ACROSS_R95_MM = 0.8
 """The part of a tip's radius that lies across the shaft, which no length can shrink."""
-MISMATCH_SDS = 3.0
+MISMATCH_SDS = 2.3
 LEAST_NEEDLES = 3
 _SDS_IN_R95 = 1.96
 
