@@ -51,9 +51,7 @@ class Hindsight:
             if chosen is None:
                 sighting = sightings.absent(record.evidence)
             else:
-                belief, doubt_px = smoothed[chosen][index]
-                step = record.steps[chosen]
-                sighting = sightings.from_track(chosen, step, belief, record.evidence, doubt_px)
+                sighting = sightings.from_track(chosen, record, *smoothed[chosen][index])
             yield from [sighting] * held.copies
         del self._held[:count]
 

@@ -14,9 +14,9 @@ from needletrace.tracking.whole_needle.motion import Belief, Forecast
 OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
-TRUST_BAR = 0.5
-_TRUST_NEEDED = 2.5
-_TRUST_RANGE = (-2.0, 8.0)
+_TRUST_BAR = 0.0
+_TRUST_NEEDED = 1.2
+_TRUST_RANGE = (-0.5, 8.0)
 _TRUST_PER_UNIT_SLID = 0.1
 _HEADING_LAG_S = 0.12
 
@@ -127,7 +127,7 @@ class Hypothesis:
         return self.slid_px - before_px
 
     def _earn_trust(self, odds: float, weight: float, slid_units: float) -> None:
-        earned = weight * (max(odds, -2) - TRUST_BAR)
+        earned = weight * (max(odds, -2) - _TRUST_BAR)
         if odds > -1:
             earned += _TRUST_PER_UNIT_SLID * slid_units
         self.trust = min(max(self.trust + earned, _TRUST_RANGE[0]), _TRUST_RANGE[1])

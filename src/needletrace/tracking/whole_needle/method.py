@@ -9,9 +9,10 @@ from needletrace.core.clip import Frame
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
-from needletrace.tracking.whole_needle import choice, sightings
+from needletrace.tracking.whole_needle import sightings
 from needletrace.tracking.whole_needle.hindsight import Hindsight
 from needletrace.tracking.whole_needle.hypotheses import Hypotheses, Record
+from needletrace.tracking.whole_needle.present import Present
 from needletrace.tracking.whole_needle.stills import examine_still
 from needletrace.tracking.whole_needle.watcher import Look, Watcher
 
@@ -25,19 +26,20 @@ class WholeNeedle(Method):
         self.model_version = self._detector.model.version
         self._watcher = Watcher(self._detector)
         self._hypotheses = Hypotheses(setup.spacing_mm)
-        self._scores: choice.Scores = {None: 0.0}
-        self._latest = Sighting("absent")
+        self._present = Present()
 
     def update(self, frame: Frame) -> Sighting:
         look = self._look(frame)
-        return self._decide(look and self._hypotheses.advance(frame, look.evidence(self._detector)))
+        return self._present.add(
+            look and self._hypotheses.advance(frame, look.evidence(self._detector))
+        )
 
     def follow(
         self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
     ) -> Iterator[Sighting]:
         records = self._records(frames, anchors)
         if causal:
-            yield from map(self._decide, records)
+            yield from map(self._present.add, records)
             return
         hindsight = Hindsight()
         for record in records:
@@ -50,20 +52,6 @@ class WholeNeedle(Method):
     def _look(self, frame: Frame, *, skip_repeat: bool = True) -> Look | None:
         assert frame.time_s is not None
         return self._watcher.look(frame.pixels, frame.time_s, skip_repeat=skip_repeat)
-
-    def _decide(self, record: Record | None) -> Sighting:
-        """The sighting as of now. None stands for a frame that repeats the last."""
-        if record is not None:
-            self._scores, _ = choice.extend(self._scores, record)
-            chosen = max(self._scores, key=self._scores.__getitem__)
-            if chosen is None:
-                self._latest = sightings.absent(record.evidence)
-            else:
-                step = record.steps[chosen]
-                self._latest = sightings.from_track(
-                    chosen, step, step.posterior, record.evidence, step.doubt_px
-                )
-        return self._latest
 
     def _records(self, frames: Iterable[Frame], anchors: Anchors) -> Iterator[Record | None]:
         for index, (frame, evidence) in enumerate(self._detect_ahead(frames, anchors)):

@@ -2,11 +2,15 @@
 
 import math
 
+import numpy as np
+
 from needletrace.core.arrays import Array
+from needletrace.core.curve import path_length, points_at
 from needletrace.detection.evidence import Candidate, Evidence
 from needletrace.detection.shaft import straight_shaft, trace_shaft
 from needletrace.tracking.method import Sighting
-from needletrace.tracking.whole_needle.hypothesis import Hypothesis, Step
+from needletrace.tracking.whole_needle.hypotheses import Record
+from needletrace.tracking.whole_needle.hypothesis import Hypothesis
 from needletrace.tracking.whole_needle.motion import Belief, widest_sd
 
 # The radius that holds 95% of a two-dimensional Laplace law, in standard deviations.
@@ -14,6 +18,7 @@ _R95_PER_SD = 2.74
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
 _LEAST_SD_UNITS = 1.0
 _LEAST_STILL_SHARE = 0.5
+_FAVOUR_PER_TRUST = 0.4
 _STUB_UNITS = 10.0
 
 
@@ -35,34 +40,42 @@ def from_still(evidence: Evidence) -> Sighting:
     return Sighting(status, evidence.share_near(best.tip_px), shaft_px, radius_px)
 
 
-def from_track(
-    hypothesis: Hypothesis, step: Step, belief: Belief, evidence: Evidence, doubt_px: float
-) -> Sighting:
-    """`belief` is the step's posterior, or that smoothed by later frames."""
-    tip_px, unit_px = belief.mean[:2], evidence.view.unit_px
-    shaft_px = trace_shaft(evidence, tip_px, step.heading)
-    if shaft_px is not None and step.seen:
-        hypothesis.entry_px = shaft_px[-1]
-    known_px = hypothesis.entry_px
-    length_px = (
-        _STUB_UNITS * unit_px if known_px is None else float((tip_px - known_px) @ step.heading)
-    )
-    if not step.seen and (length_px <= 0 or not evidence.view.holds(tip_px)):
-        return absent(evidence)
+def from_track(hypothesis: Hypothesis, record: Record, belief: Belief, doubt_px: float) -> Sighting:
+    """`belief` is the hypothesis's posterior in this frame, or that smoothed by later frames."""
+    evidence, step, tip_px = record.evidence, record.steps[hypothesis], belief.mean[:2]
+    shaft_px = _shaft_to_entry(hypothesis, record, tip_px)
     if shaft_px is None:
-        shaft_px = straight_shaft(tip_px, step.heading, max(length_px, unit_px))
-
+        return absent(evidence)
     if step.candidate is not None and step.seen:
-        favour = math.exp(max(hypothesis.trust, 0) / 3)
+        favour = math.exp(_FAVOUR_PER_TRUST * max(hypothesis.trust, 0))
         share = evidence.share_near(step.candidate.tip_px)
         confidence = favour * share / (favour * share + 1 - share)
-        return Sighting(
-            "seen", confidence, shaft_px, _radius_px(tip_px, step.candidate, evidence, favour)
-        )
-    radius_px = (
-        2.45 * math.hypot(widest_sd(belief.covariance), _LEAST_SD_UNITS * unit_px) + doubt_px
-    )
+        radius_px = _radius_px(tip_px, step.candidate, evidence, favour)
+        return Sighting("seen", confidence, shaft_px, radius_px)
+    unit_px = evidence.view.unit_px
+    sd_px = math.hypot(widest_sd(belief.covariance), _LEAST_SD_UNITS * unit_px)
+    radius_px = _R95_PER_SD * sd_px + doubt_px
     return Sighting("predicted", min(0.5, 8 * unit_px / radius_px), shaft_px, radius_px)
+
+
+def _shaft_to_entry(hypothesis: Hypothesis, record: Record, tip_px: Array) -> Array | None:
+    """This frame's curve, run back to a steadied entry. None for a tip that has left the image."""
+    evidence, step = record.evidence, record.steps[hypothesis]
+    stub_px = _STUB_UNITS * evidence.view.unit_px
+    shaft_px = trace_shaft(evidence, tip_px, step.heading)
+    if shaft_px is not None and step.seen:
+        known_px = shaft_px[-1] if hypothesis.entry_px is None else hypothesis.entry_px
+        hypothesis.entry_px = known_px + record.tick.weight / 2 * (shaft_px[-1] - known_px)
+    if shaft_px is None:
+        shaft_px = straight_shaft(tip_px, step.heading, stub_px)
+    if hypothesis.entry_px is None:
+        return shaft_px
+    is_out = (tip_px - hypothesis.entry_px) @ step.heading <= 0 or not evidence.view.holds(tip_px)
+    if is_out and not step.seen:
+        return None
+    length_px = path_length(shaft_px)
+    length_px += math.dist(tip_px, hypothesis.entry_px) - math.dist(tip_px, shaft_px[-1])
+    return points_at(shaft_px, np.linspace(0, max(length_px, stub_px / 2), len(shaft_px)))
 
 
 def _radius_px(tip_px: Array, chosen: Candidate, evidence: Evidence, favour: float) -> float:

@@ -1,0 +1,148 @@
+"""The tracker's reasoning over time, on made-up evidence, so that no weights are involved."""
+
+import math
+
+import numpy as np
+import pytest
+
+from needletrace.core.clip import Frame
+from needletrace.detection.evidence import Candidate, Evidence
+from needletrace.detection.view import View
+from needletrace.tracking.whole_needle.hindsight import Hindsight
+from needletrace.tracking.whole_needle.hypotheses import Hypotheses
+from needletrace.tracking.whole_needle.present import Present
+from needletrace.tracking.whole_needle.sightings import from_still
+
+FPS = 30
+HEADING = np.array([0.8, 0.6])
+ENTRY = np.array([10.0, 20.0])
+SPACING_MM = 0.25
+both_ways = pytest.mark.parametrize("causal", [True, False])
+
+
+def at(length_px):
+    return ENTRY + HEADING * length_px
+
+
+def tip(point, share=0.95, shows=True, heading=HEADING):
+    return Candidate(np.array(point, float), np.eye(2), heading, share, shows)
+
+
+def evidence_of(*candidates):
+    headings = np.broadcast_to(HEADING[:, None, None], (2, 64, 64))
+    ranked = sorted(candidates, key=lambda each: -each.share)
+    return Evidence(View((0, 0, 256, 256)), ranked, np.full((64, 64), -9.0), headings)
+
+
+def follow(frames, causal, depths_mm=None, anchors=()):
+    hypotheses, records = Hypotheses((SPACING_MM, SPACING_MM)), []
+    for index, candidates in enumerate(frames):
+        depth_mm = None if depths_mm is None else depths_mm[index]
+        given = Frame(np.empty(0), index / FPS, depth_mm=depth_mm), evidence_of(*candidates)
+        if index in anchors:
+            records.append(hypotheses.advance_to_anchor(*given, anchors[index]))
+        else:
+            records.append(hypotheses.advance(*given))
+    if causal:
+        return list(map(Present().add, records))
+    hindsight = Hindsight()
+    return [each for record in records for each in hindsight.add(record)] + list(hindsight.finish())
+
+
+def errors_px(sightings, lengths_px):
+    return np.array(
+        [
+            math.inf if each.shaft_px is None else math.dist(each.shaft_px[0], at(length_px))
+            for each, length_px in zip(sightings, lengths_px, strict=True)
+        ]
+    )
+
+
+def behind_a_shadow(lengths_px, start_px=90, end_px=130):
+    middle = at((start_px + end_px) / 2)
+    return [
+        [tip(middle, 0.4, shows=False) if start_px < length < end_px else tip(at(length))]
+        for length in lengths_px
+    ]
+
+
+@both_ways
+def test_a_clear_still_needle_is_seen_from_the_first_frame(causal):
+    sightings = follow([[tip(at(100))]] * 5, causal)
+    assert [each.status for each in sightings] == ["seen"] * 5
+    assert errors_px(sightings, [100] * 5).max() < 0.01
+
+
+@both_ways
+def test_a_doubtful_streak_never_becomes_a_needle_by_staying(causal):
+    assert {each.status for each in follow([[tip(at(100), 0.3)]] * 300, causal)} == {"absent"}
+
+
+@both_ways
+def test_a_sliding_needle_is_kept_though_a_still_streak_outshines_it_for_a_while(causal):
+    lengths_px = np.linspace(30, 150, 90)
+    frames = [[tip(at(length), 0.9), tip((200, 60), 0.05)] for length in lengths_px]
+    for index in range(50, 60):
+        frames[index] = [tip(at(lengths_px[index]), 0.3), tip((200, 60), 0.65)]
+    assert errors_px(follow(frames, causal), lengths_px).max() < 2
+
+
+@both_ways
+def test_a_steady_tip_is_carried_through_a_shadow(causal):
+    lengths_px = 30 + np.arange(110) * 40 / FPS
+    sightings = follow(behind_a_shadow(lengths_px), causal)
+    hidden = (lengths_px > 90) & (lengths_px < 130)
+    assert [each.status for each in sightings] == np.where(hidden, "predicted", "seen").tolist()
+    assert errors_px(sightings, lengths_px).max() < 2
+
+
+@both_ways
+@pytest.mark.parametrize("last_px", [110, 50])
+def test_the_radius_holds_a_hand_that_stops_or_pulls_back_unseen(causal, last_px):
+    lengths_px = np.interp(np.arange(120), [0, 60, 105], [30, 110, last_px])
+    sightings = follow(behind_a_shadow(lengths_px), causal)
+    assert (errors_px(sightings, lengths_px) <= [each.tip_r95_px for each in sightings]).all()
+
+
+def test_a_robots_depth_places_a_tip_that_stops_unseen():
+    lengths_px = np.interp(np.arange(100), [0, 60], [30, 110])
+    frames = behind_a_shadow(lengths_px)
+    assert errors_px(follow(frames, True), lengths_px)[-1] > 20
+    assert errors_px(follow(frames, True, 7 + lengths_px * SPACING_MM), lengths_px).max() < 2
+
+
+@both_ways
+def test_a_needle_that_vanishes_is_never_seen_and_is_found_again_elsewhere(causal):
+    elsewhere = tip((180, 90), heading=HEADING * (-1, 1))
+    sightings = follow([[tip(at(100))]] * 20 + [[]] * 90 + [[elsewhere]] * 20, causal)
+    assert "seen" not in {each.status for each in sightings[20:110]}
+    assert sightings[100].status == "absent"
+    assert all(math.dist(each.shaft_px[0], (180, 90)) < 1 for each in sightings[113:])
+
+
+def test_one_anchor_mends_the_frames_on_both_sides():
+    frames = [[tip((200, 60), 0.8), tip(at(100), 0.15)]] * 60
+    assert errors_px(follow(frames, False), [100] * 60).min() > 50
+    mended = follow(frames, False, anchors={30: tuple(at(100))})
+    assert errors_px(mended, [100] * 60).max() < 1
+
+
+def test_ruling_out_one_frame_rules_out_what_was_followed_there():
+    sightings = follow([[tip((200, 60))]] * 40, False, anchors={20: None})
+    assert {each.status for each in sightings} == {"absent"}
+
+
+def test_hindsight_holds_few_frames_back_and_loses_none():
+    hypotheses, hindsight, released = Hypotheses(None), Hindsight(), 0
+    for index in range(900):
+        frame = Frame(np.empty(0), index / FPS)
+        record = None if index % 3 == 2 else hypotheses.advance(frame, evidence_of(tip(at(80))))
+        released += len(list(hindsight.add(record)))
+        assert index - released < 10 * FPS
+    assert released + len(list(hindsight.finish())) == 900
+
+
+def test_a_stills_radius_takes_in_a_serious_rival_only():
+    assert from_still(evidence_of(tip(at(100), 0.6), tip(at(160), 0.35))).tip_r95_px > 60
+    assert from_still(evidence_of(tip(at(100), 0.97), tip(at(160), 0.01))).tip_r95_px < 8
+    assert from_still(evidence_of(tip(at(100), 0.1))).status == "absent"

@@ -1,0 +1,118 @@
+"""The default method with the shipped weights, through `Tracker`."""
+
+import math
+
+import cv2
+import numpy as np
+import pytest
+
+from needletrace import InputError, Tracker, track
+from needletrace.core.clip import Frame
+from needletrace.evaluation.tracks import pool, score_frame, score_track
+from needletrace.formats.labels import label_from, read_labels
+from needletrace.simulation.clip import ClipSettings, simulate_clip
+from needletrace.tracking.measures import Speedometer, describe
+from needletrace.tracking.method import Sighting
+
+
+def clear_clip(seed, **settings):
+    made = simulate_clip(seed, ClipSettings(frames=60, fps=15, contrast_db=30, **settings))
+    return list(made.clip), made.clip.spacing_mm, made.truth
+
+
+@pytest.fixture(scope="module")
+def insertion():
+    return clear_clip(11, probe="linear", probe_at="top")
+
+
+@pytest.mark.parametrize(
+    ("seed", "settings"),
+    [
+        (11, {"probe": "linear", "probe_at": "top"}),
+        (12, {"probe": "convex", "probe_at": "bottom"}),
+        (13, {"probe": "convex", "size_px": (400, 500), "pixel_aspect": 1.6}),
+    ],
+)
+def test_clear_insertions_are_followed(seed, settings):
+    frames, spacing_mm, truth = clear_clip(seed, **settings)
+    estimates = list(Tracker(spacing_mm=spacing_mm).follow(frames))
+    score = score_track(estimates, map(label_from, truth), spacing_mm)
+    assert estimates[0].status == "absent"
+    assert score.within_tolerance > 0.85
+    assert score.tip_error_median < 0.8
+    assert score.angle_error_median_deg < 3
+
+
+def test_update_gives_what_a_causal_run_gives(insertion):
+    frames, spacing_mm, _ = insertion
+    tracker = Tracker(spacing_mm=spacing_mm)
+    live = [tracker.update(frame.pixels, frame.time_s) for frame in frames[:30]]
+    filed = list(tracker.follow(frames[:30], causal=True))
+    assert [(each.status, each.tip_px) for each in live] == [(e.status, e.tip_px) for e in filed]
+    assert live[-1].status == "seen"
+
+
+@pytest.mark.parametrize("flip", [0, 1])
+def test_a_flipped_still_gives_the_flipped_tip(insertion, flip):
+    pixels = insertion[0][45].pixels
+    plain, flipped = Tracker().examine([Frame(pixels), Frame(cv2.flip(pixels, flip))])
+    x, y = flipped.tip_px
+    assert math.dist(plain.tip_px, (579 - x, y) if flip else (x, 399 - y)) < 1
+
+
+@pytest.mark.parametrize("grey", [0, 128, 255])
+def test_a_blank_image_has_no_needle(grey):
+    assert Tracker().update(np.full((300, 400), grey, np.uint8)).status == "absent"
+
+
+def test_frames_must_keep_their_size_and_order():
+    tracker = Tracker()
+    tracker.update(np.zeros((100, 120), np.uint8), 1.0)
+    with pytest.raises(InputError, match="is 90 x 100, but earlier frames are 120 x 100"):
+        tracker.update(np.zeros((100, 90), np.uint8), 2.0)
+    with pytest.raises(InputError, match="in order"):
+        tracker.update(np.zeros((100, 120), np.uint8), 0.5)
+
+
+def test_a_file_that_is_not_a_model_is_refused(tmp_path):
+    (tmp_path / "model.onnx").write_text("not a model")
+    with pytest.raises(InputError, match="not an ONNX model"):
+        Tracker(model=tmp_path / "model.onnx")
+
+
+def test_angle_length_and_bend_are_physical():
+    # A quarter circle of radius 20 mm that starts out heading right, and ends heading down.
+    turns = np.linspace(math.pi / 2, 0, 33)
+    shaft_mm = 20 * np.column_stack([np.sin(turns), 1 - np.cos(turns)])
+    estimate = describe(
+        Sighting("seen", 1, shaft_mm / (0.5, 0.1)), 0, Frame(np.empty(0)), (0.5, 0.1)
+    )
+    assert estimate.angle_deg == pytest.approx(90, abs=0.01)
+    assert estimate.length_mm == pytest.approx(10 * math.pi, rel=1e-3)
+    assert estimate.curvature_per_mm == pytest.approx(1 / 20, rel=1e-3)
+
+
+def test_speed_is_negative_while_pulling_back():
+    speedometer = Speedometer((0.5, 0.1))
+    speeds = [
+        speedometer.read(Sighting("seen", 1, np.array([[x, 5.0], [0, 5]])), time_s)
+        for time_s, x in [(0, 100), (0.1, 96), (0.3, 88)]
+    ]
+    assert speeds == [None, pytest.approx(-20), pytest.approx(-20)]
+
+
+def test_real_stills(shared_data):
+    scores = []
+    for name in ("convex-phantom", "transrectal-phantom"):
+        folder = shared_data / "needles" / name
+        found = {each.source: each for each in track(folder / "images", stills=True).estimates}
+        scores += [
+            score_frame(found[each.source], each) for each in read_labels(folder / "labels.csv")
+        ]
+    assert pool(scores, "px").within_tolerance >= 0.75
+
+
+def test_the_faint_needle_in_meat_is_followed_and_never_the_bright_line(shared_data):
+    estimates = track(shared_data / "needles" / "linear-meat" / "video.mp4").estimates
+    assert np.mean([each.status == "seen" for each in estimates[:250]]) > 0.8
+    assert all(each.shaft_px[:, 1].max() < 330 for each in estimates if each.tip_px)

@@ -1,0 +1,91 @@
+import cv2
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from needletrace import Tracker  # noqa: E402
+from needletrace.detection.detector import SHIPPED_DETECTOR  # noqa: E402
+from needletrace.detection.layout import cells_to_px  # noqa: E402
+from needletrace.detection.runner import load_model  # noqa: E402
+from needletrace.formats.labels import Label, write_labels  # noqa: E402
+from needletrace.simulation.clip import ClipSettings, simulate_clip  # noqa: E402
+from needletrace.simulation.dice import Dice  # noqa: E402
+from needletrace.training import detector, pool  # noqa: E402
+from needletrace.training.batches import make_batch  # noqa: E402
+from needletrace.training.export import from_onnx  # noqa: E402
+from needletrace.training.samples import SAMPLE  # noqa: E402
+
+
+def test_augmentation_moves_the_label_with_the_picture():
+    sample = np.zeros((), SAMPLE)
+    sample["shaft_px"] = np.linspace((150, 100), (40, 30), 9)
+    sample["frame"][99:102, 149:152] = 255
+    batch = make_batch(Dice(0), [sample] * 40)
+    for image, tip_cells in zip(
+        batch["image"][:, 0].numpy(), batch["tip_cells"].numpy(), strict=True
+    ):
+        spot = image - image.min()
+        centre_px = (np.indices(spot.shape)[::-1] * spot).sum(axis=(1, 2)) / spot.sum()
+        assert centre_px == pytest.approx(cells_to_px(tip_cells), abs=0.2)
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch):
+    for module, name, value in [
+        (detector, "BATCH_SIZE", 2),
+        (detector, "_CHECKPOINT_EVERY", 2),
+        (detector, "SHARD_SIZE", 4),
+        (pool, "SHARD_SIZE", 4),
+    ]:
+        monkeypatch.setattr(module, name, value)
+    assert cli("train", "--steps", 5, "--out", tmp_path / "whole.onnx").code == 0
+
+    batches, batch_loss = [], detector.batch_loss
+
+    def interrupted_once(model, batch):
+        batches.append(batch)
+        if len(batches) == 4:
+            raise KeyboardInterrupt
+        return batch_loss(model, batch)
+
+    monkeypatch.setattr(detector, "batch_loss", interrupted_once)
+    assert cli("train", "--steps", 5, "--out", tmp_path / "resumed.onnx").code == 130
+    assert not (tmp_path / "resumed.onnx").exists()
+    assert cli("train", "--steps", 5, "--out", tmp_path / "resumed.onnx").code == 0
+    assert len(batches) == 4 + 3
+    assert (tmp_path / "resumed.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["resumed.onnx", "whole.onnx"]
+
+
+def test_the_shipped_detector_is_small_and_loads_back_into_torch():
+    assert SHIPPED_DETECTOR.stat().st_size < 5_000_000
+    model, rng = load_model(SHIPPED_DETECTOR), np.random.default_rng(0)
+    inputs = {
+        name: rng.random(model.shapes[name], np.float32) for name in ("image", "change", "entry")
+    }
+    with torch.no_grad():
+        maps, _ = from_onnx(model.stored)(*map(torch.from_numpy, inputs.values()))
+    np.testing.assert_allclose(maps, model.run(**inputs)[0], atol=0.01)
+
+
+def test_adapting_holds_back_a_whole_recording_and_gives_a_usable_model(cli, tmp_path):
+    (tmp_path / "images").mkdir()
+    labels = []
+    for seed in (1, 2):
+        made = simulate_clip(
+            seed, ClipSettings(frames=4, fps=1, size_px=(200, 160), contrast_db=30)
+        )
+        for frame, truth in zip(made.clip, made.truth, strict=True):
+            name = f"run{seed}_f{truth.frame}.png"
+            cv2.imwrite(str(tmp_path / "images" / name), frame.pixels)
+            labels.append(Label(None, truth.tip_px, source=name))
+    write_labels(tmp_path / "labels.csv", labels)
+    out = tmp_path / "mine.onnx"
+    done = cli("train", "--labels", tmp_path / "labels.csv", "--steps", 2, "--out", out)
+    assert done.code == 0
+    assert "Trained on 4 frames. Held back 4" in done.out
+    assert "Median error" in done.out
+    assert Tracker(model=out).model_version != Tracker().model_version
+
+    again = cli("train", "--labels", tmp_path / "labels.csv", "--out", out)
+    assert (again.code, "--overwrite" in again.err) == (2, True)
