@@ -1,0 +1,106 @@
+"""Trains the perceptron of the published `mlp-kalman` method."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from needletrace.core.arrays import Array
+from needletrace.simulation.backgrounds import Background
+from needletrace.tracking.mlp_kalman.windows import CELLS, INPUTS
+from needletrace.training.perceptron_samples import draw_batch, patches_of_clip
+
+STEPS = 9000
+HIDDEN_UNITS = 350
+_BATCH_SIZE = 256
+_STEPS_PER_CLIP = 9
+_TEST_SHARE = 0.1
+# Far from the seeds of test clips and of the simulate command's users.
+_FIRST_CLIP_SEED = 10**9
+
+
+@dataclass(frozen=True)
+class TrainedPerceptron:
+    onnx: bytes
+    test_mean_squared_error: float
+    test_wrong_share: float
+    """Of the cells, after thresholding at one half. Test clips are never trained on."""
+
+
+def train_perceptron(
+    *,
+    seed: int = 0,
+    steps: int = STEPS,
+    backgrounds: Sequence[Background] = (),
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> TrainedPerceptron:
+    """Simulate clips, a number in proportion to `steps`, and train on them. Takes minutes."""
+    clips = max(steps // _STEPS_PER_CLIP, 2)
+    patches = []
+    for index in range(clips):
+        patches.append(list(patches_of_clip(_FIRST_CLIP_SEED * (seed + 1) + index, backgrounds)))
+        progress(index * steps // clips, 2 * steps)
+    held_back = max(round(clips * _TEST_SHARE), 1)
+    test, train = (
+        np.stack([patch for clip in part for patch in clip])
+        for part in (patches[:held_back], patches[held_back:])
+    )
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    network = _fit(train, steps, rng, lambda done: progress(steps + done, 2 * steps))
+    inputs, targets = draw_batch(test, 4096, rng)
+    outputs = network(torch.from_numpy(inputs)).sigmoid().detach().numpy()
+    wrong = (outputs > 0.5) != (targets > 0.5)
+    return TrainedPerceptron(
+        _to_onnx(network), float(np.mean((outputs - targets) ** 2)), float(wrong.mean())
+    )
+
+
+def _fit(
+    patches: Array, steps: int, rng: np.random.Generator, progress: Callable[[int], None]
+) -> nn.Sequential:
+    """Open: four layers count the input, units are rectified, and AdamW fits cross-entropy."""
+    network = nn.Sequential(
+        *(nn.Linear(INPUTS, HIDDEN_UNITS), nn.ReLU()),
+        *(nn.Linear(HIDDEN_UNITS, HIDDEN_UNITS), nn.ReLU()),
+        nn.Linear(HIDDEN_UNITS, CELLS**2),
+    )
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = 2e-3 * min((step + 1) / 100, 1 - step / steps)
+        inputs, targets = map(torch.from_numpy, draw_batch(patches, _BATCH_SIZE, rng))
+        optimiser.zero_grad()
+        nn.functional.binary_cross_entropy_with_logits(network(inputs), targets).backward()
+        optimiser.step()
+        progress(step + 1)
+    return network
+
+
+def _to_onnx(network: nn.Sequential) -> bytes:
+    """Weights are stored as 16-bit floats, which halves the file, and widened when it loads."""
+    float32 = onnx.TensorProto.FLOAT
+    stored, nodes = [], []
+    for name, values in network.state_dict().items():
+        stored.append(numpy_helper.from_array(values.half().numpy(), f"{name}.stored"))
+        nodes.append(helper.make_node("Cast", [f"{name}.stored"], [name], to=float32))
+    for layer, source, activation, result in (
+        (0, "windows", "Relu", "first"),
+        (2, "first", "Relu", "second"),
+        (4, "second", "Sigmoid", "likelihoods"),
+    ):
+        terms = [source, f"{layer}.weight", f"{layer}.bias"]
+        nodes.append(helper.make_node("Gemm", terms, [f"{layer}.sum"], transB=1))
+        nodes.append(helper.make_node(activation, [f"{layer}.sum"], [result]))
+    graph = helper.make_graph(
+        nodes,
+        "perceptron",
+        [helper.make_tensor_value_info("windows", float32, ["samples", INPUTS])],
+        [helper.make_tensor_value_info("likelihoods", float32, ["samples", CELLS**2])],
+        stored,
+    )
+    opsets = [helper.make_opsetid("", 17)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
