@@ -5,16 +5,26 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 import needletrace
 from needletrace.cli.main import run
+from needletrace.formats.needles_json import write_needles
+from needletrace.formats.volume_files import write_volume
+from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
 
 def command(*arguments: object) -> None:
     if run([str(argument) for argument in arguments]):
         raise SystemExit(f"needletrace {arguments[0]} failed.")
+
+
+def as_planned(needle: needletrace.Needle) -> needletrace.Needle:
+    """Straight in from the same entry, to the same depth."""
+    tip, entry = needle.path_mm[[0, -1]]
+    return needletrace.Needle(needle.id, np.array([[*entry[:2], tip[2]], entry]))
 
 
 def save(page: Page, name: str) -> None:
@@ -28,9 +38,12 @@ def main() -> None:
         clip, volume = Path(scratch, "clip"), Path(scratch, "volume")
         command("simulate", "clip", "--out", clip, "--seed", 3, "--script", "obstacle")
         command("track", clip / "clip.dcm", "--out", clip / "result")
-        command("simulate", "volume", "--out", volume, "--seed", 6, "--count", 16)
-        template = "--template", volume / "template.json"
-        command("locate", volume / "volume.nrrd", *template, "--out", volume / "result")
+        volume.mkdir()
+        implant = simulate_volume(8, VolumeSettings(14, overlays=False))
+        write_volume(volume / "volume.nrrd", implant.volume)
+        write_needles(volume / "plan.json", map(as_planned, implant.needles))
+        plan = "--plan", volume / "plan.json"
+        command("locate", volume / "volume.nrrd", *plan, "--out", volume / "result")
 
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 680})
