@@ -25,7 +25,7 @@ from needletrace.locating.locator import find_needles
 from needletrace.locating.naming import name_needles
 from needletrace.simulation.volume import SimulatedVolume, simulate_volume
 
-FIRST_SEED, IMPLANTS = 9200, 30
+FIRST_SEED, IMPLANTS = 9300, 30
 NEEDLE_LENGTH_MM = 130
 WRONG_BY_MM = 5
 

@@ -1,55 +1,84 @@
 """The default method: a network scores echoes, and geometry decides which of them are needles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from needletrace.core.arrays import Array
-from needletrace.core.needle import Needle
+from needletrace.core.curve import path_length
+from needletrace.core.needle import Flag, Needle
 from needletrace.core.paths import common_heading
 from needletrace.locating.describing import describe
 from needletrace.locating.echoes import Echoes
-from needletrace.locating.ends import odds_of_entry_first
+from needletrace.locating.ends import odds_from_reach
 from needletrace.locating.judging import leading, needle_odds
 from needletrace.locating.linking import Linker
 from needletrace.locating.sightlines import Sightline, sightline
 from needletrace.locating.stack import EntryEnd, Stack
 
 PLANNED_WITHIN_MM = 3.5
-PLANNED_ODDS = 2.5
-"""Added to the log odds of the best path by a planned needle."""
-LEAST_ODDS_TO_FILL_COUNT = -4.0
+EXPECTED_ODDS = 3.0
+"""Added to the log odds of a path that the plan or the count gives reason to expect."""
 CUSTOM_ODDS = 1.5
 """For needles going the way of the plan or, without one, towards the head."""
+DOUBTFUL_ENTRY_ODDS = 1.0
 TOWARDS_HEAD = np.array([0.0, 0.0, 1.0])
 
 
 def trace_needles(
     echoes: Echoes, plan: Sequence[Needle], count: int | None, entry_end: EntryEnd | None
 ) -> list[Needle]:
-    """The needles among the echoes, unnamed. Plan and count only tip the balance for faint ones."""
+    """The needles among the echoes, unnamed."""
     stack, linker = echoes.stack, Linker(echoes)
-    planned = [places for needle in plan if (places := stack.crossings(needle.path_mm)) is not None]
     lines = [sightline(path, echoes, linker.weights) for path in linker.link()]
     if not lines:
         return []
+    planned = [places for needle in plan if (places := stack.crossings(needle.path_mm)) is not None]
+    if entry_end is None:
+        entry_odds = odds_of_entering_first(leading(lines), stack, plan)
+    else:
+        entry_odds = np.inf if entry_end == "first" else -np.inf
     depths_mm = stack.depths_mm
-    if (entry_end or likely_entry_end(leading(lines), stack, plan)) == "last":
+    if entry_odds < 0:
         lines, planned = [line.reversed() for line in lines], [places[::-1] for places in planned]
         depths_mm = depths_mm[::-1]
 
     odds = needle_odds(lines, np.abs(depths_mm - depths_mm[0]))
-    odds[_planned_among(lines, odds, planned)] += PLANNED_ODDS
-    kept = np.argsort(-odds)[:count]
-    kept = kept[odds[kept] > (0 if count is None else LEAST_ODDS_TO_FILL_COUNT)]
-    return describe([lines[at] for at in kept], odds[kept], stack, depths_mm) if len(kept) else []
+    odds += EXPECTED_ODDS * _expected(lines, odds, planned, count)
+    kept = [at for at in np.argsort(-odds)[:count] if odds[at] > 0]
+    if not kept:
+        return []
+    needles = describe([lines[at] for at in kept], odds[kept], stack, depths_mm)
+    return needles if abs(entry_odds) > DOUBTFUL_ENTRY_ODDS else [*map(_either_end, needles)]
 
 
-def likely_entry_end(lines: Sequence[Sightline], stack: Stack, known: Sequence[Needle]) -> EntryEnd:
-    """From where the paths reach the stack's ends. Known needles, or else custom, break a tie."""
+def odds_of_entering_first(
+    lines: Sequence[Sightline], stack: Stack, known: Sequence[Needle]
+) -> float:
+    """Log odds for the first slice. Known needles, or else custom, break a tie."""
     inwards = common_heading(needle.path_mm for needle in known) if known else TOWARDS_HEAD
-    odds = odds_of_entry_first(lines, stack.thicknesses_mm) + CUSTOM_ODDS * stack.basis[2] @ inwards
-    return "first" if odds >= 0 else "last"
+    return odds_from_reach(lines, stack.thicknesses_mm) + CUSTOM_ODDS * stack.basis[2] @ inwards
+
+
+def _either_end(needle: Needle) -> Needle:
+    """The needle, with a radius that allows for its tip being at its other end."""
+    flags: tuple[Flag, ...] = tuple(dict.fromkeys((*needle.flags, "tip-uncertain")))
+    radius_mm = max(round(path_length(needle.path_mm), 2), needle.tip_r95_mm or 0)
+    return replace(needle, tip_r95_mm=radius_mm, flags=flags)
+
+
+def _expected(
+    lines: Sequence[Sightline], odds: Array, planned: Sequence[Array], count: int | None
+) -> Array:
+    """Which paths the plan or the count speaks for. Each must be half borne out to be heard."""
+    expected = np.zeros(len(lines), bool)
+    by_plan = _planned_among(lines, odds, planned)
+    if 2 * np.count_nonzero(odds[by_plan] > 0) >= len(planned):
+        expected[by_plan] = True
+    if count is not None and 2 * np.count_nonzero(odds > 0) >= count:
+        expected[np.argsort(-odds - EXPECTED_ODDS * expected)[:count]] = True
+    return expected
 
 
 def _planned_among(lines: Sequence[Sightline], odds: Array, planned: Sequence[Array]) -> list[int]:

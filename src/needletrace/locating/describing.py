@@ -12,7 +12,8 @@ from needletrace.locating.stack import Stack
 
 POINT_SPACING_MM = 2.5
 SHADOWED_FROM_MM = 4.0
-UNCERTAIN_FROM_MM = 3.0
+UNCERTAIN_FROM_MM = 2.5
+"""A tip is flagged if its radius is this much more than the slice spacing allows at best."""
 NEAR_NEIGHBOUR_MM = 3.0
 CLEAR_LOGIT = -0.5
 
@@ -24,17 +25,20 @@ def describe(
     inserted_mm = np.abs(depths_mm - depths_mm[0])
     tips = find_tips(lines, inserted_mm)
     crowded = _crowded(lines, tips, inserted_mm)
+    usual_radius_mm = UNCERTAIN_FROM_MM + float(np.median(np.diff(inserted_mm))) / 2
     needles = []
     for line, tip, log_odds, is_crowded in zip(lines, tips, odds, crowded, strict=True):
         length_mm = max(tip.depth_mm, inserted_mm[1] / 2)
         along_mm = np.linspace(length_mm, 0, int(length_mm / POINT_SPACING_MM) + 2)
         places = np.interp(along_mm, inserted_mm, line.places)
         path_mm = stack.to_patient(places, np.interp(along_mm, inserted_mm, depths_mm))
+        # A steep needle leaves through the side of the volume.
+        path_mm = path_mm[: max(np.flatnonzero(stack.holds(path_mm)).max(initial=0) + 1, 2)]
         sideways_mm = 1.7 * np.interp(length_mm, inserted_mm, line.unsure_mm)
         radius_mm = float(np.hypot(tip.radius_mm, sideways_mm))
         raised: dict[Flag, bool] = {
             "shadowed": _hidden_mm(line, tip, inserted_mm) >= SHADOWED_FROM_MM,
-            "tip-uncertain": radius_mm > UNCERTAIN_FROM_MM,
+            "tip-uncertain": radius_mm > usual_radius_mm and not tip.beyond_volume,
             "tip-beyond-volume": tip.beyond_volume,
             "near-neighbour": is_crowded,
         }

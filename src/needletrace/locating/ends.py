@@ -13,15 +13,16 @@ from needletrace.core.arrays import Array
 from needletrace.locating.sightlines import Sightline
 
 # Chances for each millimetre: in lit tissue, and in a shadow.
-VANISHES = (0.012, 0.35)
-STAYS_HIDDEN = (0.72, 0.99)
+VANISHES = (0.008, 0.35)
+STAYS_HIDDEN = (0.68, 0.99)
 LASTING_DISCOUNT = 0.9
 SPILL_MM = 0.6
 """The beam is thick enough to show a needle this far past its tip."""
-BEYOND_MM = 6.0
-"""Before looking, a tip past the last slice is as likely as one in a stretch this long."""
+BEYOND_MM, BEYOND_FALL_MM = 15.0, 3.0
+"""How far past the last slice a tip may lie, and how fast that becomes unlikely."""
+PEER_ROUNDS = 2
 PEER_SHARE = 0.8
-PEER_SPREAD_MM = 2.5
+PEER_SPREAD_MM = 1.8
 LEAST_RADIUS_MM = 0.75
 
 
@@ -41,8 +42,8 @@ def unexplained_mm(line: Sightline, thicknesses_mm: Array) -> float:
     return float(thicknesses_mm[lead] @ (1 - 0.7 * line.darkness[lead]))
 
 
-def odds_of_entry_first(lines: Sequence[Sightline], thicknesses_mm: Array) -> float:
-    """Log odds. Every needle reaches the end where they enter; few reach the other."""
+def odds_from_reach(lines: Sequence[Sightline], thicknesses_mm: Array) -> float:
+    """Log odds that the needles enter at the first slice. All reach that end; few the other."""
     return sum(
         np.log1p(unexplained_mm(line.reversed(), thicknesses_mm[::-1]) / 2)
         - np.log1p(unexplained_mm(line, thicknesses_mm) / 2)
@@ -52,15 +53,24 @@ def odds_of_entry_first(lines: Sequence[Sightline], thicknesses_mm: Array) -> fl
 
 def find_tips(lines: Sequence[Sightline], depths_mm: Array) -> list[Tip]:
     """Each needle's tip, from its own echoes and, where they leave doubt, from the other tips."""
-    edges_mm = np.append(depths_mm, depths_mm[-1] + BEYOND_MM)
-    widths_mm = np.diff(edges_mm)
+    step_mm = depths_mm[-1] - depths_mm[-2]
+    edges_mm = np.append(
+        depths_mm, depths_mm[-1] + np.arange(step_mm, BEYOND_MM + step_mm, step_mm)
+    )
+    starts_mm, widths_mm = edges_mm[:-1], np.diff(edges_mm)
+    # Nothing is seen past the last slice, so every place there suits the image as well as it does.
     likelihoods = _end_likelihoods(lines, np.gradient(depths_mm))
-    alone = _normalised(likelihoods * widths_mm)
-    apart_mm = depths_mm - depths_mm[:, None]
-    kernel = _normalised(widths_mm / (1 + (apart_mm / PEER_SPREAD_MM) ** 2) ** 2)
-    peers = (alone.sum(axis=0) - alone) @ kernel / max(len(lines) - 1, 1)
-    priors = PEER_SHARE * peers + (1 - PEER_SHARE) * widths_mm / widths_mm.sum()
-    return [_tip(chances, edges_mm) for chances in _normalised(likelihoods * priors)]
+    likelihoods = np.pad(likelihoods, ((0, 0), (0, len(starts_mm) - len(depths_mm))), "edge")
+    vague = widths_mm * np.exp(-(starts_mm - depths_mm[-1]).clip(0) / BEYOND_FALL_MM)
+    kernel = _normalised(
+        widths_mm / (1 + ((starts_mm - starts_mm[:, None]) / PEER_SPREAD_MM) ** 2) ** 2
+    )
+    chances = _normalised(likelihoods * vague)
+    for _ in range(PEER_ROUNDS):
+        peers = (chances.sum(axis=0) - chances) @ kernel / max(len(lines) - 1, 1)
+        priors = PEER_SHARE * peers + (1 - PEER_SHARE) * vague / vague.sum()
+        chances = _normalised(likelihoods * priors)
+    return [_tip(each, edges_mm, depths_mm[-1]) for each in chances]
 
 
 def _end_likelihoods(lines: Sequence[Sightline], thicknesses_mm: Array) -> Array:
@@ -91,12 +101,12 @@ def _shadow(line: Sightline) -> Array:
     return line.darkness - LASTING_DISCOUNT * lasting
 
 
-def _tip(chances: Array, edges_mm: Array) -> Tip:
+def _tip(chances: Array, edges_mm: Array, last_mm: float) -> Tip:
     shares = np.append(0, chances.cumsum())
     draws_mm = np.interp(np.linspace(0.0025, 0.9975, 200), shares, edges_mm) - SPILL_MM
-    depth_mm = min(float(np.median(draws_mm)), edges_mm[-2])
+    depth_mm = min(float(np.median(draws_mm)), last_mm)
     radius_mm = np.hypot(np.quantile(np.abs(draws_mm - depth_mm), 0.95), LEAST_RADIUS_MM)
-    return Tip(depth_mm, float(radius_mm), bool(chances[-1] > 0.5))
+    return Tip(depth_mm, float(radius_mm), bool(np.median(draws_mm) > last_mm))
 
 
 def _normalised(weights: Array) -> Array:

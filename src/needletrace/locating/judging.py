@@ -4,62 +4,93 @@ The network judges one slice at a time. This adds what only the whole implant sh
 """
 
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from needletrace.core.arrays import Array
+from needletrace.core.curve import fit_polynomial
 from needletrace.locating.ends import unexplained_mm
 from needletrace.locating.sightlines import Sightline
 
 EVEN_SCORE = 14.0
 """A path with this score, which is about 7 mm of clear echoes, is as likely clutter as not."""
 EVEN_SHARE = 0.2
-"""And so is one with this share of the leading paths' score."""
-FREE_LEAD_MM = 6.0
+"""And so is one with this share of a usual needle's score."""
+LATE_START_MM = 12.0
 USUAL_TILT = 0.15
 SAME_BEAM_MM = 1.2
 REVERBERATES_MM = 7.0
 TOUCHING_MM = 1.9
 URETHRA_HALF_WIDTH_MM = 5.0
+URETHRA_BEND_PER_MM = 0.002
+FEWEST_PEERS = 4
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a path is like, or the usual needle of a volume."""
+
+    score: float
+    clarity: float
+    """A logit that its better echoes reach."""
+    slope: complex
+    bend_per_mm: complex
+    """The coefficient of depth squared."""
+
+
+# Stands in for the peers of a path that has too few.
+PLAIN_NEEDLE = Traits(score=100.0, clarity=6.0, slope=0, bend_per_mm=0)
 
 
 def leading(lines: Sequence[Sightline]) -> list[Sightline]:
     """The paths so strong that they show what this volume's needles are like."""
-    scores = sorted((line.score for line in lines), reverse=True)
-    return [line for line in lines if line.score >= 0.5 * np.median(scores[:3])]
+    best = np.median(sorted(line.score for line in lines)[-3:])
+    return [line for line in lines if line.score >= 0.5 * best]
 
 
 def needle_odds(lines: Sequence[Sightline], inserted_mm: Array) -> Array:
     """Log odds for each path. They come best first, and run from the entry end."""
     leaders = leading(lines)
-    usual_score = float(np.median([line.score for line in leaders]))
-    usual_logit = float(np.median([_clarity(line) for line in leaders]))
-    usual_slope = _median(np.array([_slope(line, inserted_mm) for line in leaders]))
-    even_score = max(EVEN_SCORE, EVEN_SHARE * usual_score)
+    usual = _usual([_traits(line, inserted_mm) for line in leaders])
     odds: list[float] = []
     for line in lines:
         stronger = [other for other, its in zip(lines, odds, strict=False) if its > 0]
-        faintness = max(usual_logit - _clarity(line), 0)
+        own = _traits(line, inserted_mm)
+        faintness = max(usual.clarity - own.clarity, 0)
+        curving = _excess(abs(own.bend_per_mm - usual.bend_per_mm), URETHRA_BEND_PER_MM)
         lead_mm = unexplained_mm(line, np.gradient(inserted_mm))
-        tilt = abs(_slope(line, inserted_mm) - usual_slope)
-        doubts = (
-            2.0 * np.log1p((lead_mm / (2 * FREE_LEAD_MM)) ** 2),  # a calcification starts anywhere
-            1.0 * np.log1p((tilt / USUAL_TILT) ** 2),
-            6.0 * _share_touching(line, stronger),
-            _share_behind(line, stronger) * (0.3 + 0.3 * faintness),
-            _centrality(line, leaders) * _like_a_catheter(line, leaders, faintness, inserted_mm),
-        )
-        odds.append(4.0 * np.log(line.score / even_score) - sum(doubts))
+        calcification = 2 * _excess(lead_mm, LATE_START_MM)
+        fascia = _excess(abs(own.slope - usual.slope), USUAL_TILT)
+        same_needle = 6 * _share_touching(line, stronger)
+        reverberation = _share_behind(line, stronger) * (0.3 + 0.3 * faintness)
+        catheter = _centrality(line, leaders) * (0.5 + 0.6 * faintness + 1.5 * curving)
+        support = 4 * np.log(own.score / max(EVEN_SCORE, EVEN_SHARE * usual.score))
+        odds.append(support - calcification - fascia - same_needle - reverberation - catheter)
     return np.array(odds)
 
 
-def _clarity(line: Sightline) -> float:
-    return float(np.nanquantile(line.logits, 0.65))
+def _excess(amount: float, scale: float) -> float:
+    """Near 0 well below the scale, and growing slowly above it, so that nothing is ruled out."""
+    return float(np.log1p((amount / scale) ** 2))
 
 
-def _slope(line: Sightline, inserted_mm: Array) -> complex:
+def _traits(line: Sightline, inserted_mm: Array) -> Traits:
     places, along_mm = line.places[line.span], inserted_mm[line.span]
-    return (places[-1] - places[0]) / (along_mm[-1] - along_mm[0])
+    stiffness = np.array([0, 0, 1e3])
+    _, slope, bend = fit_polynomial(
+        along_mm - along_mm.mean(), places, np.ones(len(places)), stiffness
+    )
+    return Traits(line.score, float(np.quantile(line.logits[line.seen], 0.65)), slope, bend)
+
+
+def _usual(peers: Sequence[Traits]) -> Traits:
+    if len(peers) < FEWEST_PEERS:
+        return PLAIN_NEEDLE
+    score, clarity, slope, bend = (
+        _median(np.array(each)) for each in zip(*map(astuple, peers), strict=True)
+    )
+    return Traits(score.real, clarity.real, slope, bend)
 
 
 def _median(places: Array) -> complex:
@@ -90,7 +121,7 @@ def _share_behind(line: Sightline, stronger: Sequence[Sightline]) -> float:
 def _centrality(line: Sightline, leaders: Sequence[Sightline]) -> float:
     """1 where the urethra runs: on the implant's midline, and well in from its nearest row."""
     others = [other.places[line.span].mean() for other in leaders if other is not line]
-    if len(others) < 3:
+    if len(leaders) < FEWEST_PEERS:
         return 1.0
     midline = np.mean([other.beam for other in leaders])
     offsets = (np.array(others) - line.places[line.span].mean()) / np.exp(1j * np.angle(midline))
@@ -100,10 +131,3 @@ def _centrality(line: Sightline, leaders: Sequence[Sightline]) -> float:
         np.clip((URETHRA_HALF_WIDTH_MM - aside_mm) / 2, 0, 1)
         * np.clip((in_from_row_mm - 4) / 3, 0, 1)
     )
-
-
-def _like_a_catheter(
-    line: Sightline, leaders: Sequence[Sightline], faintness: float, inserted_mm: Array
-) -> float:
-    """A catheter is less clearly a needle."""
-    return 0.5 + 0.6 * faintness

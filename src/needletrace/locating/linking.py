@@ -11,8 +11,6 @@ from needletrace.locating.course import SCATTER_MM, Course, Courses
 from needletrace.locating.echoes import Echoes
 
 NO_ECHO = -1
-MISS = -1.3
-"""The evidence of a slice in which a path meets no echo."""
 GAP_COST_PER_MM = 0.3
 INDEPENDENT_MM = 1.5
 """Slices closer than this see partly the same tissue, and count for less."""
@@ -33,8 +31,8 @@ class Path:
     course: Course
     picks: Array
     """The echo that it uses, or `NO_ECHO`."""
-    evidence: Array
-    """Log odds for a visible needle on the course against none, also outside the run."""
+    gains: Array
+    """Log odds that the best echo near the course is the needle's, also outside the run."""
     score: float
 
     @property
@@ -69,14 +67,13 @@ class Linker:
         path = None
         for _ in range(12):
             nearest, gains = self._nearest(course)
-            evidence = np.logaddexp(gains, MISS)
             usable = gains > 0
             if picks is not None:
                 usable &= self._within_reach(picks)
-            chosen, score = self._best_run(np.where(usable, nearest, NO_ECHO), evidence)
+            chosen, score = self._best_run(np.where(usable, nearest, NO_ECHO), gains)
             if np.count_nonzero(chosen != NO_ECHO) < 2:
                 return None
-            path = Path(course, chosen, evidence, score)
+            path = Path(course, chosen, gains, score)
             if picks is not None and np.array_equal(chosen, picks):
                 break
             picks = chosen
@@ -167,10 +164,10 @@ class Linker:
         reach_mm = min(LONGEST_GAP_MM, 6 + 1.5 * (last - first))
         return (depths_mm >= first - reach_mm) & (depths_mm <= last + reach_mm)
 
-    def _best_run(self, picks: Array, evidence: Array) -> tuple[Array, float]:
+    def _best_run(self, picks: Array, gains: Array) -> tuple[Array, float]:
         """Keeps the stretch in which the echoes most outweigh the gaps."""
         gaps = -GAP_COST_PER_MM * self.echoes.stack.thicknesses_mm
-        totals = np.append(0, np.where(picks == NO_ECHO, gaps, evidence * self.weights).cumsum())
+        totals = np.append(0, np.where(picks == NO_ECHO, gaps, gains * self.weights).cumsum())
         rises = totals - np.minimum.accumulate(totals)
         end = int(rises.argmax())
         start = int(totals[: end + 1].argmin())

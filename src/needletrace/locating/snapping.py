@@ -10,7 +10,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.paths import common_heading, heading, move_tip, points_at_depths
 from needletrace.core.volume import Volume
-from needletrace.locating.default import likely_entry_end
+from needletrace.locating.default import odds_of_entering_first
 from needletrace.locating.describing import describe
 from needletrace.locating.echoes import find_echoes
 from needletrace.locating.linking import LEAST_SCORE, Linker, Path
@@ -40,7 +40,7 @@ def snap_needle(
     if stack is None:
         raise InputError("The volume is blank, so there is nothing to add a needle to.")
     line = _echoes_through(stack, points_mm, others)
-    forwards = likely_entry_end([line] if line and not others else [], stack, others) == "first"
+    forwards = odds_of_entering_first([line] if line and not others else [], stack, others) >= 0
     normal = stack.basis[2] * (1 if forwards else -1)
     points_mm = points_mm[np.argsort(-points_mm @ normal)]
     if line is None:

@@ -47,6 +47,13 @@ class Stack:
         right, down, depths_mm = np.linalg.solve(self.basis.T, (points_mm - self.origin_mm).T)
         return right + 1j * down, depths_mm
 
+    def holds(self, points_mm: Array) -> Array:
+        """Whether each point lies within the picture of its slice."""
+        places, depths_mm = self.from_patient(points_mm)
+        places = places - np.interp(depths_mm, self.depths_mm, self.corners_mm)
+        pixels = np.column_stack([places.real, places.imag]) / self.pixel_mm + 0.5
+        return ((pixels >= 0) & (pixels <= self.voxels.shape[:0:-1])).all(axis=1)
+
     def crossings(self, path_mm: Array) -> Array | None:
         """Where a path, carried straight on past its ends, crosses each slice.
 

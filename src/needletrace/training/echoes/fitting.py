@@ -14,6 +14,7 @@ from needletrace.training.echoes.network import EchoNetwork
 from needletrace.training.echoes.samples import CROP, Sample, crop, scene_samples
 from needletrace.training.optimiser import Optimiser
 
+STEPS = 19_000
 BATCH_SIZE = 20
 RATE = 4e-3
 WEIGHT_DECAY = 0.05
@@ -44,7 +45,7 @@ def train_echo_network(
             logits = network(images[:, None].contiguous(memory_format=torch.channels_last))
         loss = 100 * functional.binary_cross_entropy_with_logits(logits.float(), targets, weights)
         optimiser.step(loss, rate_share(step, steps))
-        progress(step + 1, loss.item())
+        progress(step + 1, steps)
     return _to_onnx(network)
 
 
