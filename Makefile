@@ -25,6 +25,9 @@ bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/compare_2d.py
 	$(BIN)/python benchmarks/stress_2d.py
 	$(BIN)/python benchmarks/speed_2d.py
+	$(BIN)/python benchmarks/compare_3d.py
+	$(BIN)/python benchmarks/simulated_3d.py
+	$(BIN)/python benchmarks/stress_3d.py
 	$(BIN)/python benchmarks/viewer_speed.py
 
 $(BIN)/python:
