@@ -28,7 +28,7 @@ class Anatomy:
         dice = self._dice
         self._add_texture()
         for probability, add in (
-            (0.14, self._add_gland_in_water),
+            (0.14, self.add_gland_in_water),
             (0.45, self.add_organ),
             (0.45, self.add_organ),
             (0.3, self.add_organ),
@@ -136,7 +136,7 @@ class Anatomy:
             if self._dice.chance(probability):
                 self.level_db += self._field(rows, columns) * self._dice.between(0, strength_db)
 
-    def _add_gland_in_water(self) -> None:
+    def add_gland_in_water(self) -> None:
         dice = self._dice
         radius = dice.between(0.35, 0.7)
         outside = self._distance_outside_oval(

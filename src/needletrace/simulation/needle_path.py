@@ -46,9 +46,12 @@ class NeedlePath:
         return ahead + self.length, (dy * cos - dx * sin - self.bend * ahead * ahead) * self.side
 
 
-def draw_path(dice: Dice, fan: Fan, mask: Array, shortest: float) -> NeedlePath | None:
-    """A path that a hand could make, or None if the sector has no room for one."""
-    level = dice.chance(0.05 if fan.convex else 0.33)
+def draw_path(dice: Dice, fan: Fan, mask: Array, shortest: float, level: bool) -> NeedlePath | None:
+    """A path that a hand could make, or None if the sector has no room for one.
+
+    Some run about level with the probe's face, and all do if `level` is true.
+    """
+    level |= dice.chance(0.05 if fan.convex else 0.33)
     for _ in range(_CANDIDATES):
         slope_rad = math.radians(_draw_slope_deg(dice, level))
         heading_rad = slope_rad if dice.chance(0.5) else math.pi - slope_rad

@@ -97,9 +97,9 @@ class Scene:
         self._tissue_grey = min(max(float(grey.mean()), 0.15), 0.5)
         self._real_db = (grey - self._tissue_grey) * self._range_db
 
-    def draw_needle(self, shortest: float) -> SceneNeedle | None:
+    def draw_needle(self, shortest: float, *, level: bool = False) -> SceneNeedle | None:
         """A needle that can go at least this far in, or None if the sector has no room."""
-        path = draw_path(self._dice, self.probe.fan, self.mask, shortest)
+        path = draw_path(self._dice, self.probe.fan, self.mask, shortest, level)
         if path is None:
             return None
         return SceneNeedle(path, NeedleEcho(self._dice, self.probe, path, self.contrast_db))
@@ -109,6 +109,9 @@ class Scene:
         dice = self._dice
         rival_db = min(self.contrast_db - dice.between(0, 12), 24)
         self._anatomy.add_old_track(rival_db if beside_needle else dice.between(3, 11))
+
+    def add_gland(self) -> None:
+        self._anatomy.add_gland_in_water()
 
     def add_target(self, needle: SceneNeedle) -> None:
         """Needles are aimed at things, so a tip is often beside a bright border."""

@@ -29,13 +29,27 @@ SAMPLE = np.dtype(
     ]
 )
 
+# Once the common cases are learnt, the rare and hard ones come more often.
+_EXTRA_PRACTICE_FROM = 36_864
+
 
 def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) -> Array:
     """One record of `SAMPLE`, with the probe at the top."""
     dice = Dice(seed, index)
     real = backgrounds if dice.chance(0.5) else ()
-    scene = Scene(dice, (INPUT_PX, INPUT_PX), dice.between(0.8, 1.7), real)
-    drawn = scene.draw_needle(shortest=0.04 if dice.chance(0.5) else 0.15)
+    extra = Dice(seed, index, 5)
+    is_late = index >= _EXTRA_PRACTICE_FROM
+    sagittal = is_late and extra.chance(0.12)
+    size_px, aspect = (INPUT_PX, INPUT_PX), dice.between(0.8, 1.7)
+    if sagittal:  # A transrectal probe, with a bright needle that runs about level with it.
+        scene = Scene(dice, size_px, aspect, real if extra.chance(0.5) else (), convex=False)
+        scene.contrast_db *= extra.between(1, 1.5)
+        if extra.chance(0.4):
+            scene.add_gland()
+        drawn = scene.draw_needle(shortest=0.45, level=True)
+    else:
+        scene = Scene(dice, size_px, aspect, real)
+        drawn = scene.draw_needle(shortest=0.04 if dice.chance(0.5) else 0.15)
     needle = drawn if dice.chance(0.78 if real else 0.87) else None
     if drawn and dice.chance(0.08 if real else 0.3):
         scene.add_target(drawn)
@@ -43,6 +57,8 @@ def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) ->
         scene.add_old_track(beside_needle=needle is not None)
     scene.finish()
     now = Moment(needle, needle.path.length if needle else 0.0)
+    if is_late and not sagittal and extra.chance(0.1):  # It has only just come in.
+        now = replace(now, inserted=min(now.inserted, extra.scale(0.025, 0.2)))
     if dice.chance(0.17):
         scene.obstacle = _draw_obstacle(dice, scene, drawn)
 
