@@ -70,10 +70,13 @@ def test_oversized_volumes_are_refused_from_their_headers(tmp_path, oblique, wri
             read_volume(tmp_path / name)
 
 
-def test_spacing_is_never_guessed(tmp_path):
+def test_spacing_is_never_guessed(tmp_path, oblique, write_series):
     header = b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 4 3 2\nencoding: raw\n\n"
     (silent := tmp_path / "silent.nrrd").write_bytes(header + bytes(24))
     sitk.WriteImage(sitk.Image(640, 480, 2, sitk.sitkUInt8), placeholder := tmp_path / "ones.mha")
+    write_series(tmp_path, replace(oblique, voxels=np.zeros((6, 16, 640))), PixelSpacing=[1, 1])
+    with pytest.raises(InputError, match=r"placeholder.*--spacing X,Y,Z"):
+        read_volume(tmp_path)
     for path in silent, placeholder:
         with pytest.raises(InputError, match=r"no voxel spacing.*--spacing X,Y,Z"):
             read_volume(path)

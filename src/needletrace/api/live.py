@@ -62,10 +62,9 @@ def track_live(
     settings = _for_live(settings or TrackSettings())
     point = "cross-section" if settings.view == "out-of-plane" else "tip"
     notes = (CROSS_SECTION_NOTE,) if point == "cross-section" else ()
-    inbox, follower = (
-        Inbox(),
-        Follower(replace(settings, fps=None, depths=None), tracker_for, notify),
-    )
+    inbox = Inbox()
+    # A recording has the times and depths in it, so its settings must not apply them again.
+    follower = Follower(replace(settings, fps=None, depths=None), tracker_for, notify)
     frames, warnings = _open_source(str(source), settings, out)
     update = LiveUpdate(point=point)
     with ExitStack() as running:

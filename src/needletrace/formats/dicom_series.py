@@ -23,6 +23,7 @@ from needletrace.formats.voxels import (
     check_shape,
     checked_spacing,
     gap_warnings,
+    is_placeholder,
     slice_places,
     to_eight_bits,
 )
@@ -46,32 +47,15 @@ class Slice:
 
 def find_slices(files: Sequence[Path], source: Path) -> list[Slice]:
     """The slices of the one image series among DICOM files, or of the series of `source`."""
-    series: dict[str, list[Slice]] = defaultdict(list)
-    seen = set()
-    # `source` goes first, so that it is the one kept where a file is there twice.
-    for path in sorted(files, key=lambda file: (file != source, natural_order(file))):
-        with reading_dicom(path):
-            for piece in _slices_in(path):
-                place = path if piece.origin_mm is None else tuple(piece.origin_mm)
-                if (
-                    identity := (piece.header.get("SOPInstanceUID"), piece.frame, place)
-                ) not in seen:
-                    series[str(piece.header.get("SeriesInstanceUID"))].append(piece)
-                seen.add(identity)
-        if path == source and len(seen) > 1:  # A file of many frames is a volume by itself.
-            break
-    stacks = [*series.values()]
-    if source.is_file() and source.name.upper() != "DICOMDIR":
-        stacks = [stack for stack in stacks if stack[0].path == source]
+    stacks = _series_among(files, source)
     if not stacks:
         raise InputError(
             f"{source} holds no images. Give the folder of ultrasound slices; "
             "a plan or a structure set goes in --plan."
         )
     # A lone screenshot beside a stack is no rival to it.
-    stacks = [
-        stack for stack in stacks if len(stack) > 1 or stack[0].origin_mm is not None
-    ] or stacks
+    rivals = [stack for stack in stacks if len(stack) > 1 or stack[0].origin_mm is not None]
+    stacks = rivals or stacks
     if len(stacks) > 1:
         listed = "; ".join(f"{len(stack)} from {stack[0].path.name}" for stack in stacks[:5])
         raise InputError(
@@ -91,7 +75,7 @@ def read_series(slices: list[Slice], source: Path, spacing_mm: Spacing | None) -
         slices, origins = _placed(slices, axes, source, spacing_mm)
     in_plane = spacing_mm[:2] if spacing_mm else first.pixel_spacing_mm
     if in_plane is None:
-        raise InputError(f"{source} has no pixel spacing. {SPACING_REMEDY}")
+        raise InputError(f"{source} has no pixel spacing, or only a placeholder. {SPACING_REMEDY}")
     gaps = np.diff(origins @ np.cross(*axes))
     x_mm, y_mm, _ = checked_spacing((*in_plane, np.median(gaps)), f"The spacing of {source}")
     notes = gap_warnings(gaps)
@@ -113,6 +97,26 @@ def read_series(slices: list[Slice], source: Path, spacing_mm: Spacing | None) -
     )
 
 
+def _series_among(files: Sequence[Path], source: Path) -> list[list[Slice]]:
+    """Every image series, or only that of `source` if it is an image's file."""
+    is_named = source.is_file() and source.name.upper() != "DICOMDIR"
+    series: dict[str, dict[object, Slice]] = defaultdict(dict)
+    for path in sorted(files, key=lambda file: (file != source, natural_order(file))):
+        with reading_dicom(path):
+            for piece in _slices_in(path):
+                header = piece.header
+                name = str(header.get("SeriesInstanceUID"))
+                if is_named and path != source and name not in series:
+                    break
+                # A second copy of a file has the same identity, and is harmless.
+                place = path if piece.origin_mm is None else tuple(piece.origin_mm)
+                series[name].setdefault((header.get("SOPInstanceUID"), piece.frame, place), piece)
+                check_shape((max(len(series[name]), 2), header.Rows, header.Columns), source)
+        if is_named and path == source and sum(map(len, series.values())) != 1:
+            break  # It has no image, or so many frames that it is a volume by itself.
+    return [[*slices.values()] for slices in series.values()]
+
+
 def _slices_in(path: Path) -> Iterator[Slice]:
     header = pydicom.dcmread(path, defer_size=1024, force=True)
     kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
@@ -129,6 +133,10 @@ def _slices_in(path: Path) -> Iterator[Slice]:
         axes = _frame_value(header, frame, "ImageOrientationPatient", "PlaneOrientationSequence")
         spacing = _frame_value(header, frame, "PixelSpacing", "PixelMeasuresSequence")
         spacing = _region_spacing(header) if spacing is None else spacing[::-1]
+        if spacing is not None and is_placeholder(
+            spacing.tolist(), max(header.Rows, header.Columns)
+        ):
+            spacing = None
         axes = None if axes is None else axes.reshape(2, 3)
         if frames > 1 and "PerFrameFunctionalGroupsSequence" not in header:
             step = header.get("SpacingBetweenSlices")

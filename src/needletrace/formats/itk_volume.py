@@ -20,6 +20,7 @@ from needletrace.formats.voxels import (
     Spacing,
     check_shape,
     checked_spacing,
+    is_placeholder,
     to_eight_bits,
 )
 
@@ -27,8 +28,6 @@ _HEADER_BYTES = 2**16
 _STATES_SPACING = re.compile(rb"^(Element(Spacing|Size) *=|(space directions|spacings):)", re.M)
 # SimpleITK passes over an NRRD file's units.
 _OTHER_UNITS = re.compile(rb'^space units: *"(m|cm|um|microns?)"', re.M)
-# At a spacing of exactly 1, a slice wider than this is no ultrasound image: the 1 is a placeholder.
-_WIDEST_FIELD_MM = 200
 
 
 def itk_kind(path: Path) -> str | None:
@@ -139,7 +138,7 @@ def _settled_spacing(
     """The spacing to use, and a warning where the user should check it."""
     stated = image.GetSpacing()
     is_unit = stated[:2] == (1, 1)
-    is_known = has_spacing and not (is_unit and max(image.GetSize()[:2]) > _WIDEST_FIELD_MM)
+    is_known = has_spacing and not is_placeholder(stated[:2], max(image.GetSize()[:2]))
     if given_mm is not None:
         is_replaced = is_known and not is_unit and not np.allclose(stated, given_mm, rtol=1e-3)
         text = ",".join(f"{size:g}" for size in stated)

@@ -12,6 +12,7 @@ from needletrace.core.errors import InputError
 MAX_VOXELS = 2**28
 MAX_SIDE = 4096
 SPACING_RANGE_MM = (0.005, 20.0)
+_WIDEST_FIELD_MM = 200
 SPACING_REMEDY = "Pass it in mm as --spacing X,Y,Z, with Z the distance between slices."
 
 Spacing = tuple[float, float, float]
@@ -43,6 +44,11 @@ def checked_spacing(spacing_mm: Sequence[float], what: str) -> Spacing:
             f"from {low:g} to {high:g} mm. {SPACING_REMEDY}"
         )
     return float(sizes[0]), float(sizes[1]), float(sizes[2])
+
+
+def is_placeholder(pixel_spacing_mm: Sequence[float], widest_px: int) -> bool:
+    """Converters write 1 mm for "unknown". No ultrasound slice is as wide as that would make it."""
+    return tuple(pixel_spacing_mm) == (1, 1) and widest_px > _WIDEST_FIELD_MM
 
 
 def slice_places(numbers: Sequence[int]) -> Array:

@@ -19,9 +19,10 @@ from needletrace.core.template import find_name
 
 RULER_SD_MM = 0.5
 """Of one free length, so that a difference between two is good to 0.7 mm."""
-ACROSS_R95_MM = 0.8
-"""The part of a tip's radius that lies across the shaft, which no length can shrink."""
-MISMATCH_SDS = 2.3
+FIXED_R95_MM = 1.2
+"""The part of a tip's radius that no length can shrink: across the shaft, or shared by all tips."""
+LEAST_IMAGE_SD_MM = 0.35
+MISMATCH_SDS = 2.6
 LEAST_NEEDLES = 3
 _SDS_IN_R95 = 1.96
 
@@ -40,7 +41,7 @@ def apply_free_lengths(
     axis = common_heading(needle.path_mm for needle in needles)
     plane_mm = min(float(needle.path_mm[-1] @ axis) for needle in needles)
     sums_mm = {at: free + _inserted_mm(needles[at], axis, plane_mm) for at, free in free_mm.items()}
-    image_sds = {at: (needles[at].tip_r95_mm or 2.0) / _SDS_IN_R95 for at in sums_mm}
+    image_sds = {at: _depth_sd_mm(needles[at]) for at in sums_mm}
     witnesses = [
         at for at in sums_mm if not {"tip-beyond-volume", "name-ambiguous"} & set(needles[at].flags)
     ]
@@ -93,6 +94,12 @@ def _by_needle(
     return free_mm, [warning] * bool(unknown)
 
 
+def _depth_sd_mm(needle: Needle) -> float:
+    """How far the image may be off on this tip's depth, against the other tips."""
+    own_mm = math.sqrt(max((needle.tip_r95_mm or 2.0) ** 2 - FIXED_R95_MM**2, 0))
+    return max(own_mm / _SDS_IN_R95, LEAST_IMAGE_SD_MM)
+
+
 def _inserted_mm(needle: Needle, axis: Array, plane_mm: float) -> float:
     """The needle's length beyond a plane that all needles cross before the volume."""
     unseen_mm = (needle.path_mm[-1] @ axis - plane_mm) / max(heading(needle.path_mm) @ axis, 0.5)
@@ -122,6 +129,5 @@ def _reconciled(
         return replace(needle, tip_r95_mm=radius_mm, flags=(*needle.flags, "free-length-mismatch"))
     if not is_trusted or "name-ambiguous" in needle.flags:
         return needle
-    across_mm = min(ACROSS_R95_MM, image_sd * _SDS_IN_R95) + 0.1 * abs(move_mm)
-    radius_mm = math.hypot(_SDS_IN_R95 * depth_sd, across_mm)
+    radius_mm = math.hypot(_SDS_IN_R95 * depth_sd, FIXED_R95_MM, 0.1 * move_mm)
     return replace(needle, path_mm=move_tip(needle.path_mm, move_mm), tip_r95_mm=radius_mm)

@@ -17,7 +17,7 @@ from needletrace.locating.assignment import assign
 
 # Standard deviations: of one needle about its place, and of all needles together.
 PLAN_SCATTER_MM, PLAN_SHIFT_MM = 1.0, 2.0
-HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.15
+HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.3
 UNPLANNED_HOLE_COST = 2.0
 NOTABLE_SHIFT_MM = 2.0
 
