@@ -54,6 +54,12 @@ class Evidence:
         near = (each for each in self.candidates if math.dist(each.tip_px, tip_px) < reach_px)
         return min(sum(each.share for each in near), 1.0)
 
+    def log_odds_near(self, tip_px: Array, rival_weight: float) -> float:
+        """Of a tip at a point, against no needle and, in part, against a tip somewhere else."""
+        near, anywhere = self.share_near(tip_px), sum(each.share for each in self.candidates)
+        against = max(1 - anywhere, 0) + rival_weight * (anywhere - near)
+        return math.log((near + 1e-4) / (against + 1e-2))
+
 
 def read_maps(maps: Array, view: View) -> Evidence:
     """The few peaks of the tip map."""

@@ -16,7 +16,7 @@ from needletrace.training.network import Detector
 from needletrace.training.optimiser import Optimiser
 from needletrace.training.pool import SHARD_SIZE, Pool
 
-STEPS = 26_000
+STEPS = 24_000
 BATCH_SIZE = 32
 _RATE = 4e-3
 _WEIGHT_DECAY = 0.08

@@ -11,23 +11,24 @@ Scores = dict[Hypothesis | None, float]
 _SWITCH_COST = 1.5
 # A trusted needle is reported for as long as its log odds stay above this.
 _HOLD_BAR = -3.0
-_SLID_UNITS = 30.0
 _SLID_BONUS = 1.5
+# Once a needle has been seen to slide, what lies still is likelier its old track, or fascia.
+_STILL_PENALTY = 5.0
 _VERDICT_BONUS = 8.0
 # How long a tip is predicted with nothing at all to go on.
 _BLIND_S = 1.3
+_BLIND_REWARD = 0.2
 
 
 def extend(scores: Scores, record: Record) -> tuple[Scores, Hypothesis | None]:
     """The scores after one more frame, and the leader before it, from which paths may switch."""
     leader = max(scores, key=scores.__getitem__)
     floor = scores[leader] - _SWITCH_COST
-    unit_px, weight = record.evidence.view.unit_px, record.tick.weight
     extended: Scores = {None: max(scores[None], floor) - floor}
     for hypothesis, step in record.steps.items():
         if hypothesis.trusted and hypothesis.verdict >= 0:
             kept = max(scores.get(hypothesis, floor), floor) - floor
-            extended[hypothesis] = kept + weight * _reward(hypothesis, step, unit_px)
+            extended[hypothesis] = kept + record.tick.weight * _reward(hypothesis, step, record)
     return extended, leader
 
 
@@ -45,11 +46,14 @@ def best_path(scores: Scores, records: Sequence[Record]) -> list[Hypothesis | No
     return path[::-1]
 
 
-def _reward(hypothesis: Hypothesis, step: Step, unit_px: float) -> float:
+def _reward(hypothesis: Hypothesis, step: Step, record: Record) -> float:
     if step.candidate is None:
-        return 0.2 if step.unsupported_s < _BLIND_S else -3.0
-    reward = step.log_odds - _HOLD_BAR
-    if not step.seen:  # The odds of a hidden tip are spread over the whole shadow.
-        reward = max(reward, 0.5)
-    slid = min(hypothesis.slid_px / unit_px / _SLID_UNITS, 1.0)
-    return reward + _SLID_BONUS * slid + _VERDICT_BONUS * hypothesis.verdict
+        reward = _BLIND_REWARD if step.unsupported_s < _BLIND_S else -3.0
+    else:
+        # The odds of a hidden tip are spread over the whole shadow.
+        odds = step.log_odds if step.seen else max(step.log_odds, _HOLD_BAR + 0.5)
+        reward = odds - _HOLD_BAR + _SLID_BONUS * hypothesis.slid
+        reward += _VERDICT_BONUS * hypothesis.verdict
+    if record.after_sliding and not hypothesis.verdict:
+        reward -= _STILL_PENALTY * (1 - hypothesis.slid)
+    return reward

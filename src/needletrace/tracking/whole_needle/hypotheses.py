@@ -12,10 +12,11 @@ from needletrace.tracking.whole_needle import motion
 from needletrace.tracking.whole_needle.hypothesis import OPINION_S, Hypothesis, Step, Tick
 
 _MOST_HYPOTHESES = 5
-_LEAST_SHARE_TO_START = 0.02
+_LEAST_SHARE_TO_START = 0.008
 # How long a hypothesis outlives its evidence.
 _PATIENCE_S = 0.2
 _TRUSTED_PATIENCE_S = 2.0
+_MEMORY_S = 5.0
 _GATE = 14.0
 _HEADING_SD_RAD = 0.2
 
@@ -27,12 +28,15 @@ class Record:
     tick: Tick
     evidence: Evidence
     steps: dict[Hypothesis, Step]
+    after_sliding: bool
+    """Whether a needle has lately been seen to slide."""
 
 
 class Hypotheses:
     def __init__(self, spacing_mm: Pair | None) -> None:
         self._spacing_mm = spacing_mm
         self._alive: list[Hypothesis] = []
+        self._sliding_s = -math.inf
         self._time_s: float | None = None
         self._depth_mm: float | None = None
 
@@ -53,7 +57,10 @@ class Hypotheses:
             free = _apart_from(free[0], free, unit_px)
         kept = sorted(filter(_is_worth_keeping, self._alive), key=_standing, reverse=True)
         self._alive = kept[:_MOST_HYPOTHESES]
-        return Record(tick, evidence, {each: each.step for each in self._alive})
+        steps = {each: each.step for each in self._alive}
+        if any(each.has_slid and step.seen for each, step in steps.items()):
+            self._sliding_s = tick.time_s
+        return Record(tick, evidence, steps, tick.time_s - self._sliding_s < _MEMORY_S)
 
     def advance_to_anchor(self, frame: Frame, evidence: Evidence, tip_px: Pair | None) -> Record:
         """As `advance`, for a frame where a person has placed the tip, or said that there is none."""
@@ -128,7 +135,12 @@ def _is_worth_keeping(hypothesis: Hypothesis) -> bool:
 def _standing(hypothesis: Hypothesis) -> float:
     """Who picks first, and who is dropped last."""
     step = hypothesis.step
-    return 10 * hypothesis.verdict + hypothesis.trust + step.log_odds / 2 + 3 * hypothesis.trusted
+    return (
+        10 * hypothesis.verdict
+        + hypothesis.trust
+        + max(step.log_odds, -9) / 2
+        + 3 * hypothesis.trusted
+    )
 
 
 def _anchor(evidence: Evidence, tip_px: Pair) -> Candidate:

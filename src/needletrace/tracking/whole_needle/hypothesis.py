@@ -15,9 +15,15 @@ OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
 _TRUST_BAR = 0.0
+_WORST_ODDS = -1.0
 _TRUST_NEEDED = 1.2
 _TRUST_RANGE = (-0.5, 8.0)
 _TRUST_PER_UNIT_SLID = 0.1
+_FAINTEST_SLIDING = -3.0
+# A tip that has slid this far along its shaft is beyond doubt no fascia or old track.
+_FULL_SLIDE_UNITS = 25.0
+# Time tells a needle from its rivals better than one frame can, so they count only in part.
+_RIVAL_WEIGHT = 0.3
 _HEADING_LAG_S = 0.12
 
 
@@ -59,10 +65,6 @@ class Step:
         return self.candidate is not None and self.candidate.shows
 
 
-def log_odds(share: float) -> float:
-    return math.log((share + 1e-4) / (1 - share + 1e-2))
-
-
 class Hypothesis:
     """A tip followed through time, with the trust that it has earned."""
 
@@ -70,7 +72,7 @@ class Hypothesis:
         self, candidate: Candidate, evidence: Evidence, tick: Tick, px_per_mm: float | None
     ) -> None:
         belief = motion.first_belief(candidate, evidence.view.unit_px, px_per_mm)
-        odds = log_odds(evidence.share_near(candidate.tip_px))
+        odds = evidence.log_odds_near(candidate.tip_px, _RIVAL_WEIGHT)
         self.step = Step(belief, belief, np.eye(4), candidate.heading, candidate, odds, 0, 0, 0)
         self.trust = 0.0
         self.trusted = False
@@ -78,13 +80,14 @@ class Hypothesis:
         self.verdict = 0
         """1 where a person has put the tip on this hypothesis, and -1 where they ruled it out."""
         self.entry_px: Array | None = None
-        self._slid_px = self._least_slid_px = self._most_slid_px = 0.0
+        self.slid = 0.0
+        """From 0 for a tip that has lain still, to 1 for one that has plainly slid."""
+        self._travel = self._least_travel = self._most_travel = 0.0
         self._earn_trust(odds, tick.weight, 0.0)
 
     @property
-    def slid_px(self) -> float:
-        """The range over which the tip has been seen to slide."""
-        return self._most_slid_px - self._least_slid_px
+    def has_slid(self) -> bool:
+        return self.trusted and self.slid == 1 and self.verdict >= 0
 
     def forecast(self, tick: Tick, unit_px: float) -> Forecast:
         step = self.step
@@ -97,18 +100,18 @@ class Hypothesis:
     ) -> None:
         unit_px, last = evidence.view.unit_px, self.step
         prior, posterior = motion.correct(ahead, candidate, unit_px)
-        heading, odds = last.heading, log_odds(0)
+        heading, odds = last.heading, -math.inf
         if candidate is not None:
             pull = 1 - math.exp(-max(tick.interval_s, last.unsupported_s) / _HEADING_LAG_S)
             heading = heading + pull * (candidate.heading - heading) + 1e-9
             heading = heading / math.hypot(*heading)
-            odds = log_odds(evidence.share_near(candidate.tip_px))
+            odds = evidence.log_odds_near(candidate.tip_px, _RIVAL_WEIGHT)
         self.step = Step(prior, posterior, ahead.transition, heading, candidate, odds, 0, 0, 0)
         if candidate is None:
             self.step.unsupported_s = last.unsupported_s + tick.interval_s
         slid_units = 0.0
         if self.step.seen:
-            slid_units = self._slide(last) / unit_px
+            slid_units = self._slide(last, tick, unit_px)
         else:
             self.step.unseen_s = last.unseen_s + tick.interval_s
             speed_px_s = 0 if tick.pushed_mm is not None else abs(posterior.mean[motion.SPEED])
@@ -116,19 +119,24 @@ class Hypothesis:
         if candidate is not None:
             self._earn_trust(odds, tick.weight, slid_units)
 
-    def _slide(self, last: Step) -> float:
-        """How much new ground the tip has covered. Jitter and leaps cover none."""
+    def _slide(self, last: Step, tick: Tick, unit_px: float) -> float:
+        """How much new ground the tip has covered, in units. Jitter and leaps cover none."""
         if not last.seen:
             return 0.0
-        before_px = self.slid_px
-        self._slid_px += float((self.step.posterior.mean - last.posterior.mean)[:2] @ last.heading)
-        self._least_slid_px = min(self._least_slid_px, self._slid_px)
-        self._most_slid_px = max(self._most_slid_px, self._slid_px)
-        return self.slid_px - before_px
+        before = self._most_travel - self._least_travel
+        moved_px = float((self.step.posterior.mean - last.posterior.mean)[:2] @ last.heading)
+        expected_px = float(last.posterior.mean[motion.SPEED]) * tick.interval_s
+        if moved_px * expected_px > 0:
+            self._travel += min(moved_px, expected_px, key=abs) / unit_px
+        self._least_travel = min(self._least_travel, self._travel)
+        self._most_travel = max(self._most_travel, self._travel)
+        covered = self._most_travel - self._least_travel
+        self.slid = max(self.slid, min(covered / _FULL_SLIDE_UNITS, 1.0))
+        return covered - before
 
     def _earn_trust(self, odds: float, weight: float, slid_units: float) -> None:
-        earned = weight * (max(odds, -2) - _TRUST_BAR)
-        if odds > -1:
+        earned = weight * (max(odds, _WORST_ODDS) - _TRUST_BAR)
+        if odds > _FAINTEST_SLIDING:
             earned += _TRUST_PER_UNIT_SLID * slid_units
         self.trust = min(max(self.trust + earned, _TRUST_RANGE[0]), _TRUST_RANGE[1])
         self.trusted |= self.trust >= _TRUST_NEEDED
