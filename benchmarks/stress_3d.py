@@ -5,12 +5,15 @@ Run: python benchmarks/stress_3d.py
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from xml.etree import ElementTree
 
 import changes_3d as changes
 import numpy as np
 from changes_3d import Case
 from harness import percent, print_table, shared_data
 
+from needletrace.core.arrays import Array
+from needletrace.core.needle import Needle
 from needletrace.evaluation.volumes import VolumeScore, pooled, score_needles
 from needletrace.formats.needles_json import read_needles
 from needletrace.formats.volume_files import read_volume
@@ -114,7 +117,34 @@ def gap_rows(real: Case) -> Iterator[list[object]]:
         yield [name, len(real.labels), whole, flagged, max(moves_mm)]
 
 
+def wire_rows() -> Iterator[list[object]]:
+    """Six wires in water, under a freehand linear probe. The truth is the phantom's drawing."""
+    if (folder := shared_data("formats/plus")) is None:
+        return
+    setup = ElementTree.parse(next(folder.glob("PlusDeviceSet_Nwire*.xml")))
+
+    def numbers(text: str) -> Array:
+        return np.array(text.split(), float)
+
+    to_volume = numbers(next(setup.iter("Registration")).attrib["MatrixValue"]).reshape(4, 4)[:3]
+    labels = [
+        Needle(
+            wire.attrib["Name"],
+            np.stack(
+                [
+                    to_volume @ [*numbers(wire.attrib[end]), 1]
+                    for end in ("EndPointBack", "EndPointFront")
+                ]
+            ),
+        )
+        for wire in setup.iter("Wire")
+    ]
+    score = scored(Case(read_volume(folder / "NwirePhantomFreehandReconstructed.mha"), labels))
+    yield [len(score.matches), len(score.false), score.to_dict()["all"]["shaft_error_mm"]]
+
+
 def main() -> None:
+    print_table("A wire phantom", ["Found of 6", "False", "Shaft, mm"], wire_rows())
     if (real := real_case()) is None:
         return
     columns = ["Change", "Found of 11", "False", "Shaft, mm", "Tip offset, mm", "Tip spread, mm"]

@@ -172,6 +172,12 @@ def test_bad_choices_are_named(implant, options, words):
         find_needles(implant.volume, **options)
 
 
+def test_an_absurd_spacing_is_refused(implant):
+    huge = replace(implant.volume, column_step_mm=np.array([10.0, 0, 0]))
+    with pytest.raises(InputError, match=r"4090 x .* limit is 400 mm.*--spacing"):
+        find_needles(huge)
+
+
 def test_the_real_implant(shared_data):
     folder = shared_data / "needles" / "prostate-hdr"
     found = find_needles(read_volume(folder / "export"))

@@ -71,12 +71,12 @@ class BeamGrid:
     def unroll(self, voxels: Array, pixel_mm: Pair) -> Array:
         """The slices as (slice, range, beam), still 8-bit."""
         places = self.places(np.arange(self.shape[0])[:, None], np.arange(self.shape[1]))
-        pixels = np.dstack([places.real, places.imag]) / pixel_mm
+        columns = (places.real / pixel_mm[0]).astype(np.float32)
+        rows = (places.imag / pixel_mm[1]).astype(np.float32)
         # Pixels much finer than the grid are averaged first, or their noise would alias.
         box = tuple(2 * int(0.125 / step) + 1 for step in pixel_mm)
-        maps = cv2.convertMaps(pixels.astype(np.float32), None, cv2.CV_16SC2)
         images = voxels if max(box) == 1 else (cv2.GaussianBlur(image, box, 0) for image in voxels)
-        return np.stack([cv2.remap(image, *maps, cv2.INTER_LINEAR) for image in images])
+        return np.stack([cv2.remap(image, columns, rows, cv2.INTER_LINEAR) for image in images])
 
 
 def grey_table(unrolled: Array) -> Array:

@@ -20,6 +20,7 @@ FAINTEST_LOGIT = -4.5
 MOST_ECHOES_A_SLICE = 120
 NOWHERE = 1e6 + 0j
 TRIAL_SLICES = 5
+LIKELIEST_PROBE_BONUS = 1.25
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,11 @@ def find_echoes(stack: Stack) -> Echoes | None:
         return float(np.logaddexp(0, logits + 1).sum())
 
     probes = likely_probes(voxels, pixel_mm)
-    grid, unrolled = unrolled_from(max(probes, key=clarity) if probes[1:] else probes[0], voxels)
+    best = 0
+    if len(probes) > 1:
+        clarities = [clarity(probe_mm) for probe_mm in probes]
+        best = int(np.argmax([LIKELIEST_PROBE_BONUS * clarities[0], *clarities[1:]]))
+    grid, unrolled = unrolled_from(probes[best], voxels)
     places, logits = _peaks(grid, unrolled)
     return Echoes(stack, grid, unrolled, places + stack.corners_mm[:, None], logits)
 

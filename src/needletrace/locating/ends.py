@@ -10,18 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from needletrace.core.arrays import Array
+from needletrace.locating.linking import slice_weights
 from needletrace.locating.sightlines import Sightline
 
 # Chances for each millimetre: in lit tissue, and in a shadow.
-VANISHES = (0.008, 0.35)
-STAYS_HIDDEN = (0.68, 0.99)
+VANISHES = (0.015, 0.35)
+STAYS_HIDDEN = (0.88, 0.99)
+TRACE_WEIGHT, TRACE_EVIDENCE = 0.4, 2.2
 LASTING_DISCOUNT = 0.9
 SPILL_MM = 0.6
 """The beam is thick enough to show a needle this far past its tip."""
 BEYOND_MM, BEYOND_FALL_MM = 15.0, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
 PEER_ROUNDS = 2
-PEER_SHARE = 0.8
+PEER_SHARE = 0.85
 PEER_SPREAD_MM = 1.8
 LEAST_RADIUS_MM = 0.75
 
@@ -77,16 +79,21 @@ def _end_likelihoods(lines: Sequence[Sightline], thicknesses_mm: Array) -> Array
     """(needles, slices): of each slice being the last that the needle reaches."""
     evidence = np.stack([line.evidence for line in lines], axis=1)
     darkness = np.stack([_shadow(line) for line in lines], axis=1)
+    weights = slice_weights(thicknesses_mm)[:, None]
     stays_visible = (1 - np.interp(darkness, (0, 1), VANISHES)) ** thicknesses_mm[:, None]
     stays_hidden = np.interp(darkness, (0, 1), STAYS_HIDDEN) ** thicknesses_mm[:, None]
     # Nobody doubts a needle between its first echo and its middle one, however long the gaps.
     middles = np.array([np.median(np.flatnonzero(line.seen)) for line in lines])
     visible, hidden = np.ones(len(lines)), np.ones(len(lines))
     total, totals = np.zeros(len(lines)), []
-    for index, gain in enumerate(np.exp(evidence)):
+    # A hidden needle often leaves a trace. So in lit tissue, a clean break tells against hiding.
+    traces = (1 - darkness) * np.minimum(
+        TRACE_WEIGHT * (evidence + TRACE_EVIDENCE * weights), 0.5 * weights
+    )
+    for index, (gain, trace) in enumerate(zip(np.exp(evidence), np.exp(traces), strict=True)):
         visible, hidden = (
             (visible * stays_visible[index] + hidden * (1 - stays_hidden[index])) * gain,
-            visible * (1 - stays_visible[index]) + hidden * stays_hidden[index],
+            (visible * (1 - stays_visible[index]) + hidden * stays_hidden[index]) * trace,
         )
         scale = visible + hidden
         visible, hidden, total = visible / scale, hidden / scale, total + np.log(scale)

@@ -13,10 +13,13 @@ from needletrace.core.curve import fit_polynomial
 from needletrace.locating.ends import unexplained_mm
 from needletrace.locating.sightlines import Sightline
 
-EVEN_SCORE = 14.0
+EVEN_SCORE = 16.0
 """A path with this score, which is about 7 mm of clear echoes, is as likely clutter as not."""
 EVEN_SHARE = 0.2
 """And so is one with this share of a usual needle's score."""
+CLEAR_LOGIT, CLEAR_WITHIN = 2.0, 2.5
+"""A needle's better echoes reach this logit or, on a hard scanner, come this close to its peers'."""
+USUAL_APART_MM, APART_SCALE_MM = 12.0, 6.0
 LATE_START_MM = 12.0
 USUAL_TILT = 0.15
 SAME_BEAM_MM = 1.2
@@ -25,6 +28,7 @@ TOUCHING_MM = 1.9
 URETHRA_HALF_WIDTH_MM = 5.0
 URETHRA_BEND_PER_MM = 0.002
 FEWEST_PEERS = 4
+PEER_LENGTH_MM = 20.0
 
 
 @dataclass(frozen=True)
@@ -51,22 +55,29 @@ def leading(lines: Sequence[Sightline]) -> list[Sightline]:
 
 def needle_odds(lines: Sequence[Sightline], inserted_mm: Array) -> Array:
     """Log odds for each path. They come best first, and run from the entry end."""
-    leaders = leading(lines)
-    usual = _usual([_traits(line, inserted_mm) for line in leaders])
+    thicknesses_mm = np.gradient(inserted_mm)
+    # In a volume without needles the leading paths are clutter, which must not set the standard.
+    long_mm = min(PEER_LENGTH_MM, inserted_mm[-1] / 2)
+    peers = [line for line in leading(lines) if thicknesses_mm @ line.seen >= long_mm]
+    usual = _usual([_traits(line, inserted_mm) for line in peers])
+    clear_logit = min(usual.clarity - CLEAR_WITHIN, CLEAR_LOGIT)
     odds: list[float] = []
     for line in lines:
         stronger = [other for other, its in zip(lines, odds, strict=False) if its > 0]
         own = _traits(line, inserted_mm)
         faintness = max(usual.clarity - own.clarity, 0)
         curving = _excess(abs(own.bend_per_mm - usual.bend_per_mm), URETHRA_BEND_PER_MM)
-        lead_mm = unexplained_mm(line, np.gradient(inserted_mm))
-        calcification = 2 * _excess(lead_mm, LATE_START_MM)
-        fascia = _excess(abs(own.slope - usual.slope), USUAL_TILT)
-        same_needle = 6 * _share_touching(line, stronger)
-        reverberation = _share_behind(line, stronger) * (0.3 + 0.3 * faintness)
-        catheter = _centrality(line, leaders) * (0.5 + 0.6 * faintness + 1.5 * curving)
+        doubts = {
+            "calcification": 2 * _excess(unexplained_mm(line, thicknesses_mm), LATE_START_MM),
+            "fascia": _excess(abs(own.slope - usual.slope), USUAL_TILT),
+            "tissue layer": 1.2 * max(clear_logit - own.clarity, 0),
+            "outside the implant": 1.5 * _excess(_apartness_mm(line, peers), APART_SCALE_MM),
+            "same needle": 6 * _share_touching(line, stronger),
+            "reverberation": _share_behind(line, stronger) * (0.3 + 0.3 * faintness),
+            "catheter": _centrality(line, peers) * (0.5 + 0.6 * faintness + 1.5 * curving),
+        }
         support = 4 * np.log(own.score / max(EVEN_SCORE, EVEN_SHARE * usual.score))
-        odds.append(support - calcification - fascia - same_needle - reverberation - catheter)
+        odds.append(support - sum(doubts.values()))
     return np.array(odds)
 
 
@@ -118,12 +129,22 @@ def _share_behind(line: Sightline, stronger: Sequence[Sightline]) -> float:
     return float((behind & (np.abs(offsets.imag) < SAME_BEAM_MM)).any(axis=0).mean())
 
 
-def _centrality(line: Sightline, leaders: Sequence[Sightline]) -> float:
+def _apartness_mm(line: Sightline, peers: Sequence[Sightline]) -> float:
+    """How much further from its nearest peer the path lies than needles are usually set."""
+    if len(peers) < FEWEST_PEERS:
+        return 0.0
+    gaps_mm = [
+        np.abs(peer.places - line.places)[line.span].mean() for peer in peers if peer is not line
+    ]
+    return max(min(gaps_mm) - USUAL_APART_MM, 0.0)
+
+
+def _centrality(line: Sightline, peers: Sequence[Sightline]) -> float:
     """1 where the urethra runs: on the implant's midline, and well in from its nearest row."""
-    others = [other.places[line.span].mean() for other in leaders if other is not line]
-    if len(leaders) < FEWEST_PEERS:
+    others = [other.places[line.span].mean() for other in peers if other is not line]
+    if len(peers) < FEWEST_PEERS:
         return 1.0
-    midline = np.mean([other.beam for other in leaders])
+    midline = np.mean([other.beam for other in peers])
     offsets = (np.array(others) - line.places[line.span].mean()) / np.exp(1j * np.angle(midline))
     aside_mm = abs(offsets.imag.max() + offsets.imag.min() + 2 * offsets.imag.mean()) / 4
     in_from_row_mm = -offsets.real.min()

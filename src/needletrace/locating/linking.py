@@ -11,7 +11,9 @@ from needletrace.locating.course import SCATTER_MM, Course, Courses
 from needletrace.locating.echoes import Echoes
 
 NO_ECHO = -1
-GAP_COST_PER_MM = 0.3
+WORTH = ((-4.5, 5.0), (0.7, 4.3))
+"""From an echo's logit to the log odds that it gives a needle passing right through it."""
+GAP_COST_PER_MM = 0.22
 INDEPENDENT_MM = 1.5
 """Slices closer than this see partly the same tissue, and count for less."""
 LONGEST_GAP_MM = 26.0
@@ -41,14 +43,19 @@ class Path:
         return np.flatnonzero(self.picks != NO_ECHO)
 
 
+def slice_weights(thicknesses_mm: Array) -> Array:
+    """How much each slice's evidence counts."""
+    return np.minimum(ratios := thicknesses_mm / INDEPENDENT_MM, np.sqrt(ratios))
+
+
 class Linker:
     """Traces paths through one stack's echoes, and remembers which are taken."""
 
     def __init__(self, echoes: Echoes) -> None:
         self.echoes = echoes
         self.courses = Courses(echoes)
-        self.weights = np.minimum(echoes.stack.thicknesses_mm / INDEPENDENT_MM, 1.3)
-        self._worth = 0.5 * echoes.logits.clip(None, 5) + 1.8
+        self.weights = slice_weights(echoes.stack.thicknesses_mm)
+        self._worth = np.interp(echoes.logits, *WORTH)
         self._every = np.arange(len(echoes.places))
 
     def link(self) -> list[Path]:

@@ -13,7 +13,7 @@ from needletrace.core.volume import Volume
 from needletrace.locating.default import trace_needles
 from needletrace.locating.echoes import find_echoes
 from needletrace.locating.em_quadratic.method import fit_planned_needles
-from needletrace.locating.stack import AXES, Axis, EntryEnd, likely_axes, stack_across
+from needletrace.locating.stack import AXES, Axis, EntryEnd, check_extent, likely_axes, stack_across
 
 METHODS = ("default", "em-quadratic")
 CONVINCING_MM = 120.0
@@ -47,13 +47,15 @@ def find_needles(
     Raises
     ------
     InputError
-        For an unknown choice, a count below 1, or "em-quadratic" without a plan.
+        For an unknown choice, a count below 1, a volume over 400 mm a side, or "em-quadratic"
+        without a plan.
     """
     _check_choice("method", method, METHODS)
     _check_choice("axis", axis or AXES[0], AXES)
     _check_choice("entry end", entry_end or "first", get_args(EntryEnd))
     if count is not None and count < 1:
         raise InputError(f"The count is {count}. Give the number of needles, or leave it out.")
+    check_extent(volume)
     if method == "em-quadratic":
         needles = fit_planned_needles(volume, plan)
     else:

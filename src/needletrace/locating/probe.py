@@ -22,7 +22,7 @@ NEAR_FIELD_MM = 3.0
 
 
 def likely_probes(voxels: Array, pixel_mm: Pair) -> list[Pair]:
-    """The (x, y) from which the beams fan out, or several if the grain does not settle it."""
+    """The (x, y) from which the beams fan out, or several guesses with the likeliest first."""
     size_mm = np.array(voxels.shape[:0:-1]) * pixel_mm
     middle = complex(*size_mm) / 2
     probes = [middle + FAR_MM * side for side in (-1j, 1j, -1, 1)]

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.errors import InputError
 from needletrace.core.paths import heading, points_at_depths
 from needletrace.core.volume import Volume
 
@@ -16,6 +17,7 @@ EntryEnd = Literal["first", "last"]
 
 WORKING_SLICE_MM = 1.0
 """Slices much thinner than the beam add time and no information, so they are averaged."""
+LONGEST_SIDE_MM = 400
 SURVEY_VOXEL_MM = 0.7
 SURVEY_RUN_MM = 14.0
 
@@ -88,6 +90,18 @@ def stack_across(volume: Volume, axis: Axis) -> Stack | None:
     corners_mm = offsets_mm[:, 0] + 1j * offsets_mm[:, 1]
     voxels = np.ascontiguousarray(voxels)
     return Stack(voxels, pixel_mm, offsets_mm[:, 2], corners_mm, origins_mm[0], basis)
+
+
+def check_extent(volume: Volume) -> None:
+    """Work grows with millimetres, not with voxels, so a wrong spacing could make it endless."""
+    width_mm, height_mm = np.multiply(volume.voxels.shape[:0:-1], volume.pixel_spacing_mm)
+    sides_mm = width_mm, height_mm, volume.slice_positions_mm[-1]
+    if max(sides_mm) > LONGEST_SIDE_MM:
+        size = " x ".join(f"{side_mm:.0f}" for side_mm in sides_mm)
+        raise InputError(
+            f"The volume measures {size} mm, and the limit is {LONGEST_SIDE_MM} mm a side. "
+            "Its spacing is probably wrong: give the right one with --spacing X,Y,Z, or crop it."
+        )
 
 
 def axis_along(volume: Volume, direction: Array) -> Axis:

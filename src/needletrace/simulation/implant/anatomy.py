@@ -129,8 +129,9 @@ class Anatomy:
         """A tube far wider than a needle, with an echo from each face of its two walls."""
         diameter_mm, wall_mm = rng.uniform(3.5, 6), rng.uniform(0.8, 1.6)
         if rng.random() < 0.2:  # Filled with aerated gel, it is one thick, bright mass.
-            sizes_mm = rng.uniform([0.6, 0.35], [1.2, 0.9])
-            return Echo(0, 0, rng.uniform(14, 26), *sizes_mm, comet_db=-8, comet_mm=4), diameter_mm
+            width_mm, thickness_mm = rng.uniform([0.6, 0.35], [1.2, 0.9])
+            mass = Echo(0, 0, rng.uniform(14, 26), width_mm, thickness_mm, comet_db=-8, comet_mm=4)
+            return mass, diameter_mm
         brightest_db, near_db = rng.uniform(10, 24), rng.choice([0, rng.uniform(-14, 0)])
         faces = (
             (wall_mm, rng.normal(0, 0.2), rng.uniform(-12, 2)),
