@@ -1,5 +1,6 @@
 """The 2D methods that are compared. Each runs in a process of its own, started by compare_2d.py."""
 
+import math
 import pickle
 import sys
 from collections.abc import Callable, Iterator
@@ -54,10 +55,16 @@ def ours(trial: Trial, *, method: str = "default", causal: bool = False) -> Iter
 
 
 def csrt(trial: Trial) -> Iterator[Estimate]:
-    """With its default parameters, started on the true tip when that first shows."""
+    """With its default parameters, started on the true tip once there is some needle to see."""
     if trial.stills:
         return
-    start, tracker = trial.first_needle, cv2.TrackerCSRT.create()
+    lengths_px = [
+        math.dist(each.tip_px, each.entry_px) if each.tip_px else 0 for each in trial.labels
+    ]
+    start = next(
+        index for index, length_px in enumerate(lengths_px) if length_px > CSRT_BOX_PX * 0.75
+    )
+    tracker = cv2.TrackerCSRT.create()
     tip_px = trial.labels[start].tip_px
     left, top = (round(value - CSRT_BOX_PX / 2) for value in tip_px)
     tracker.init(trial.frames[start].pixels, (left, top, CSRT_BOX_PX, CSRT_BOX_PX))
@@ -70,33 +77,35 @@ def csrt(trial: Trial) -> Iterator[Estimate]:
 def frangi_hough(trial: Trial) -> Iterator[Estimate]:
     stride = FRANGI_STRIDE if len(trial.frames) >= 2 * FRANGI_STRIDE and not trial.stills else 1
     for index in range(stride // 2, len(trial.frames), stride):
-        yield _estimate(index, _strongest_line_end(trial.frames[index].pixels))
+        entry_px = np.array(trial.labels[index].entry_px or trial.entry_px)
+        yield _estimate(index, _best_line_end(_ridges(trial.frames[index].pixels), entry_px))
 
 
-def _strongest_line_end(pixels: Array) -> Pair | None:
-    """Of the slanted line with the most ridge along it, the end nearer the image's middle."""
+def _ridges(pixels: Array) -> Array:
+    """Less the sector's own border, which is the strongest ridge of all."""
     from skimage.filters import frangi
+
+    imaged = cv2.erode((cv2.blur(pixels, (5, 5)) > 1).view(np.uint8), np.ones((15, 15)))
+    return frangi(pixels.astype(np.float32), sigmas=(2, 4), black_ridges=False) * imaged
+
+
+def _best_line_end(ridges: Array, entry_px: Array) -> Pair | None:
+    """The far end of the line with the most ridge along it, of those that point at the entry."""
     from skimage.transform import probabilistic_hough_line
 
-    ridges = frangi(pixels.astype(np.float32), sigmas=(2, 4), black_ridges=False)
-    # These are the angles of the lines' normals. Level lines are mostly layers of tissue.
-    slopes = np.radians(np.arange(25, 83))
-    lines = probabilistic_hough_line(
-        ridges > np.quantile(ridges, 0.96),
-        line_length=50,
-        line_gap=8,
-        theta=np.r_[-slopes, slopes],
-        rng=0,
-    )
+    def points_at_entry(line: Array) -> bool:
+        (x0, y0), (x1, y1) = line - entry_px
+        return abs(x0 * y1 - x1 * y0) < 12 * np.hypot(x1 - x0, y1 - y0)
 
-    def strength(line: tuple[Pair, Pair]) -> float:
+    def strength(line: Array) -> float:
         x, y = np.linspace(*line, round(np.hypot(*np.subtract(*line)))).round().astype(int).T
         return np.sqrt(ridges[y, x]).sum()
 
-    middle = np.array(pixels.shape[::-1]) / 2
-    return (
-        min(max(lines, key=strength), key=lambda end: np.hypot(*(end - middle))) if lines else None
-    )
+    marked = ridges > np.quantile(ridges, 0.96)
+    found = probabilistic_hough_line(marked, line_length=40, line_gap=8, rng=0)
+    if not (lines := list(filter(points_at_entry, np.array(found)))):
+        return None
+    return tuple(max(max(lines, key=strength), key=lambda end: np.hypot(*(end - entry_px))))
 
 
 def _estimate(index: int, tip_px: Pair | None) -> Estimate:

@@ -19,14 +19,14 @@ from needletrace.tracking.method import Setup
 from needletrace.tracking.mlp_kalman.method import Constants, MlpKalman
 
 FIRST_SEED = 800_000
-CLIPS = 20
+CLIPS = 24
 
 
 def tuning_trials() -> list[Trial]:
     """Half are clear and half are of any contrast. A third are on real backgrounds."""
     trials = []
     for index in range(CLIPS):
-        settings = ClipSettings(frames=75, contrast_db=30 if index % 2 else None)
+        settings = ClipSettings(frames=100, contrast_db=30 if index % 2 else None)
         backgrounds = () if index % 3 else held_out_backgrounds()
         trials.append(simulated_trial("", simulate_clip(FIRST_SEED + index, settings, backgrounds)))
     return trials

@@ -74,7 +74,7 @@ def test_quality_multiplies_its_four_terms():
 
 def test_one_step_of_the_filter_by_hand():
     kalman = Kalman(np.array([10, 20]), position_variance=4, speed_variance=1)
-    kalman.predict(1, process_noise=1)
+    kalman.predict(process_noise=1)
     noise = Constants(least_noise=1, doubt_noise=8, doubt_power=3).measurement_noise(0.5)
     kalman.correct(np.array([18, 16]), noise)
     # P = [[6, 1], [1, 2]] and R = 2, so the gains are 6/8 and 1/8.

@@ -8,7 +8,7 @@ from needletrace.core.arrays import Array
 
 
 class Kalman:
-    """In pixels, and pixels a step."""
+    """In pixels, and pixels a frame."""
 
     def __init__(self, position_px: Array, position_variance: float, speed_variance: float) -> None:
         self.state = np.array([*position_px, 0, 0], float)
@@ -27,8 +27,8 @@ class Kalman:
         """The position's standard deviation, which is the same along both axes."""
         return math.sqrt(self.covariance[0, 0])
 
-    def predict(self, steps: float, process_noise: float) -> None:
-        motion = np.eye(4) + steps * np.eye(4, k=2)
+    def predict(self, process_noise: float) -> None:
+        motion = np.eye(4) + np.eye(4, k=2)
         self.state = motion @ self.state
         self.covariance = motion @ self.covariance @ motion.T + process_noise * np.eye(4)
 

@@ -15,8 +15,6 @@ from needletrace.tracking.mlp_kalman import measurement, windows
 from needletrace.tracking.mlp_kalman.kalman import Kalman
 
 SHIPPED_MODEL = WEIGHTS / "perceptron.onnx"
-STEP_S = 1 / 30
-"""Open: velocity is in pixels for each such step, so that frames can use their true times."""
 
 _SEARCH_GRID = np.mgrid[-2:3, -2:3].reshape(2, -1).T
 _LEAST_SPEED_PX = 0.5
@@ -29,22 +27,26 @@ class Constants:
 
     level: float = 0.4
     """The default threshold."""
-    inset_px: float = 5.0
+    inset_px: float = 7.5
     """How far short of the region's leading end the tip lies."""
     search_above_px: float = 12.0
-    """tau_p."""
-    search_step_px: float = 9.5
+    """tau_p. Tuning would raise it until the search never ran, for two points of accuracy."""
+    search_step_px: float = 4.0
     """k."""
-    process_noise: float = 0.6
+    process_noise: float = 2.0
     """k_p."""
-    least_noise: float = 14.0
+    least_noise: float = 31.0
     """A."""
-    doubt_noise: float = 400.0
+    doubt_noise: float = 150.0
     """B."""
-    doubt_power: float = 4.1
+    doubt_power: float = 5.0
     """lambda."""
-    start_quality: float = 0.25
+    start_quality: float = 0.18
     """The filter starts at rest on the entry, and waits there for a measurement this good."""
+    start_rise: float = 15.0
+    """Grey levels by which that tip must outshine the first frame, or else tissue would do."""
+    sure_quality: float = 0.7
+    """A measurement this good needs no rise: the needle was in before the first frame."""
 
     def measurement_noise(self, quality: float) -> float:
         return self.least_noise + self.doubt_noise * (1 - quality) ** self.doubt_power
@@ -79,29 +81,29 @@ class MlpKalman(Method):
         self._constants = constants or Constants()
         self._entry_px = np.array(setup.entry_px, float)
         self._recent: deque[Array] = deque(maxlen=windows.FRAMES)
+        self._first = np.zeros(0)
         self._filter: Kalman | None = None
         self._forwards = np.zeros(2)
-        self._direction_rad = self._time_s = 0.0
+        self._direction_rad = 0.0
 
     def update(self, frame: Frame) -> Sighting:
         constants, last_px = self._constants, np.array(frame.pixels.shape[::-1]) - 1
         if not self._recent:
+            self._first = windows.cell_means(frame.pixels)
             # Open: until it moves, the needle is taken to point at the image's middle.
             self._forwards = last_px / 2 - self._entry_px
             self._direction_rad = math.atan2(self._forwards[1], self._forwards[0])
         self._recent.extend(
             [windows.cell_means(frame.pixels)] * (1 if self._recent else windows.FRAMES)
         )
-        time_s = frame.time_s or 0.0
-        steps, self._time_s = (time_s - self._time_s) / STEP_S, time_s
 
         if self._filter is None:
             best = self._measure(self._entry_px[None])
-            if not best.is_clear or best.quality < constants.start_quality:
+            if not self._has_entered(best):
                 return Sighting("absent")
-            self._filter, steps = Kalman(self._entry_px, 30**2, 3**2), 0
+            self._filter = Kalman(self._entry_px, 30**2, 3**2)
         kalman = self._filter
-        kalman.predict(steps, constants.process_noise)
+        kalman.predict(constants.process_noise)
         is_lost = kalman.uncertainty_px > constants.search_above_px
         offsets_px = _SEARCH_GRID * constants.search_step_px if is_lost else np.zeros((1, 2))
         best = self._measure(kalman.position_px + offsets_px)
@@ -131,6 +133,13 @@ class MlpKalman(Method):
             quality = measurement.quality(region, self._direction_rad)
             found.append(_Measurement(tip_px, quality, likelihoods.max() >= constants.level))
         return max(found, key=lambda each: each.quality)
+
+    def _has_entered(self, best: _Measurement) -> bool:
+        constants, tip_px = self._constants, best.tip_px.round().astype(int)
+        now, before = windows.cut([self._recent[-1], self._first], tip_px, cells=3).astype(int)
+        has_risen = (now - before).max() >= constants.start_rise
+        least_quality = constants.start_quality if has_risen else constants.sure_quality
+        return best.is_clear and best.quality >= least_quality
 
     def _take_bearings(self, kalman: Kalman) -> None:
         """Open: the filter's direction is its velocity's, kept through pauses and withdrawals."""
