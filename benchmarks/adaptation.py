@@ -30,10 +30,19 @@ def rows(labels: Path, folds: int) -> Iterator[tuple[object, ...]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--folds", type=int, default=3, help="how many choices of what to hold back")
+    parser.add_argument(
+        "--folds", type=int, default=3, help="how many choices of what to hold back"
+    )
     folds = parser.parse_args().folds
     if needles := shared_data("needles"):
-        columns = ("Held back", "Tips", "Within 15 px", "Median, px", "Mean of found, px", "Seconds")
+        columns = (
+            "Held back",
+            "Tips",
+            "Within 15 px",
+            "Median, px",
+            "Mean of found, px",
+            "Seconds",
+        )
         print_table("Adapting", columns, rows(needles / "convex-phantom" / "labels.csv", folds))
 
 

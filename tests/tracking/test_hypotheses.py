@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from needletrace.core.clip import Frame
+from needletrace.core.curve import distances_to_path
 from needletrace.detection.evidence import Candidate, Evidence
 from needletrace.detection.view import View
 from needletrace.tracking.whole_needle.hindsight import Hindsight
@@ -130,6 +131,38 @@ def test_one_anchor_mends_the_frames_on_both_sides():
 def test_ruling_out_one_frame_rules_out_what_was_followed_there():
     sightings = follow([[tip((200, 60))]] * 40, False, anchors={20: None})
     assert {each.status for each in sightings} == {"absent"}
+
+
+def test_ruling_out_where_a_needle_came_to_rest_keeps_its_insertion():
+    lengths_px = np.interp(np.arange(100), [0, 60], [20, 150])
+    sightings = follow([[tip(at(length))] for length in lengths_px], False, anchors={90: None})
+    assert errors_px(sightings, lengths_px)[:45].max() < 1
+    assert {each.status for each in sightings[60:]} == {"absent"}
+
+
+@both_ways
+def test_an_old_track_does_not_take_over_when_the_needle_is_gone(causal):
+    frames = [[tip(at(length))] for length in np.linspace(20, 120, 45)] + [
+        [tip((200, 60), 0.8)]
+    ] * 90
+    assert "seen" not in {each.status for each in follow(frames, causal)[45:]}
+
+
+def test_the_frames_before_a_needle_is_noticed_are_filled_in_but_none_before_it_enters():
+    lengths_px = (np.arange(60) - 10) * 2.0
+    hypotheses, hindsight = Hypotheses(None), Hindsight()
+    centres_px = np.indices((64, 64))[::-1].reshape(2, -1).T * 4 + 1.5
+    for index, length_px in enumerate(lengths_px):
+        evidence = evidence_of(*[tip(at(length_px))] * int(length_px > 30))
+        off_px = distances_to_path(centres_px, np.array([at(2), at(max(length_px, 3))]))
+        evidence.shaft_logits[:] = (3 - off_px**2).reshape(64, 64)
+        assert not list(
+            hindsight.add(hypotheses.advance(Frame(np.empty(0), index / FPS), evidence))
+        )
+    sightings = list(hindsight.finish())
+    assert {each.status for each in sightings[:11]} == {"absent"}
+    assert {each.status for each in sightings[17:26]} == {"predicted"}
+    assert errors_px(sightings, lengths_px)[17:].max() < 2
 
 
 def test_hindsight_holds_few_frames_back_and_loses_none():

@@ -23,7 +23,7 @@ _MOST_PER_FILE = 300
 def read_recordings(
     labels: Sequence[Path], inputs: Sequence[Path]
 ) -> dict[str, list[ConfirmedFrame]]:
-    """The labelled frames of each recording. Stills whose names differ only in a last number are one."""
+    """Labelled frames by recording. Stills whose names differ only in a last number are one."""
     if inputs and len(inputs) != len(labels):
         raise InputError(
             f"There are {len(labels)} --labels but {len(inputs)} --input. Give one each."

@@ -66,7 +66,7 @@ def read_maps(maps: Array, view: View) -> Evidence:
     top = max(float(maps[Map.TIP].max()), 0.0)
     shares = np.exp(np.maximum(maps[Map.TIP] - top, -40))
     shares /= shares.sum() + math.exp(-top)
-    candidates = []
+    candidates: list[Candidate] = []
     while len(candidates) < _MOST_CANDIDATES:
         column, row = cv2.minMaxLoc(cv2.GaussianBlur(shares, (3, 3), 0))[3]
         window = tuple(

@@ -28,7 +28,7 @@ class View:
 
     @cached_property
     def unit_px(self) -> float:
-        """About one pixel of the square. Distances in this unit do not depend on the image's size."""
+        """About one pixel of the square. Distances in it do not depend on the image's size."""
         return float(np.sqrt(np.abs(self.step_px.prod())))
 
     @cached_property

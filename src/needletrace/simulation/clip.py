@@ -68,7 +68,7 @@ class SimulatedClip:
 
 def simulate_clip(
     seed: int,
-    settings: ClipSettings = ClipSettings(),  # noqa: B008 (frozen)
+    settings: ClipSettings = ClipSettings(),
     backgrounds: Sequence[Background] = (),
 ) -> SimulatedClip:
     """An insertion on one of the backgrounds, or on simulated tissue if there are none.

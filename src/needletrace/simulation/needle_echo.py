@@ -110,7 +110,7 @@ class NeedleEcho:
         return probe.blur(echo * self._boost), probe.blur(haze), shadow_db
 
     def _profile_db(self, dice: Dice) -> Array:
-        """Brightness along the shaft: it ripples, fades, and is best where beams meet it squarely."""
+        """Brightness along the shaft: it ripples, fades, and peaks square to the beams."""
         probe, path = self._probe, self._path
         share = 1 - self._along / path.length
         profile_db = dice.wave(self._along, dice.scale(5, 30)) * dice.between(0, 3.5)

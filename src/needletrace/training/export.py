@@ -28,9 +28,9 @@ def to_onnx(model: Detector) -> bytes:
     stored = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
-            without_norms(model).to(memory_format=torch.contiguous_format),
+            without_norms(model),
             tuple(torch.zeros(1, 1, size, size) for size in sizes.values()),
-            stored,
+            stored,  # type: ignore[arg-type]
             input_names=list(sizes),
             output_names=["maps", "upside_down"],
             do_constant_folding=False,  # keeps the weights' names, for `from_onnx`

@@ -70,7 +70,10 @@ class Detector(nn.Module):
         place = torch.cat(
             [self.grid.expand(image.shape[0], -1, -1, -1), 4 * functional.avg_pool2d(entry, 4)], 1
         )
-        coarse = self.down[1][1:](self.down[1][0](medium) + self.place(place))
+        shrink, *blocks = self.down[1].children()
+        coarse = shrink(medium) + self.place(place)
+        for block in blocks:
+            coarse = block(coarse)
         features = self.down[2](coarse)
         summary = functional.max_pool2d(features, CELLS // 8).flatten(1)
         features = features + self.context(summary)[..., None, None]

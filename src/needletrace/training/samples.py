@@ -81,7 +81,7 @@ def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) ->
 
 
 def _draw_obstacle(dice: Dice, scene: Scene, needle: SceneNeedle | None) -> Obstacle | None:
-    """A shadow over the tip, across the shaft or just ahead, so that a shadow alone says nothing."""
+    """A shadow over the tip, across the shaft or just ahead: a shadow alone says nothing."""
     if needle is None or needle.path.length < 0.2:
         return None
     width = dice.scale(0.04, 0.35)

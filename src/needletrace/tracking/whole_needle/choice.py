@@ -1,7 +1,9 @@
 """Chooses which hypothesis to report in each frame, or none: the best path through them."""
 
+import math
 from collections.abc import Sequence
 
+from needletrace.detection.evidence import SAME_TIP_UNITS
 from needletrace.tracking.whole_needle.hypotheses import Record
 from needletrace.tracking.whole_needle.hypothesis import Hypothesis, Step
 
@@ -14,7 +16,7 @@ _HOLD_BAR = -3.0
 _SLID_BONUS = 1.5
 # Once a needle has been seen to slide, what lies still is likelier its old track, or fascia.
 _STILL_PENALTY = 5.0
-_VERDICT_BONUS = 8.0
+_VOUCHED_BONUS = 8.0
 # How long a tip is predicted with nothing at all to go on.
 _BLIND_S = 1.3
 _BLIND_REWARD = 0.2
@@ -26,7 +28,7 @@ def extend(scores: Scores, record: Record) -> tuple[Scores, Hypothesis | None]:
     floor = scores[leader] - _SWITCH_COST
     extended: Scores = {None: max(scores[None], floor) - floor}
     for hypothesis, step in record.steps.items():
-        if hypothesis.trusted and hypothesis.verdict >= 0:
+        if hypothesis.trusted and not _is_denied(hypothesis, step, record):
             kept = max(scores.get(hypothesis, floor), floor) - floor
             extended[hypothesis] = kept + record.tick.weight * _reward(hypothesis, step, record)
     return extended, leader
@@ -46,6 +48,15 @@ def best_path(scores: Scores, records: Sequence[Record]) -> list[Hypothesis | No
     return path[::-1]
 
 
+def _is_denied(hypothesis: Hypothesis, step: Step, record: Record) -> bool:
+    """A needle that slid was real, so "no needle" denies only its stay in that one place."""
+    if hypothesis.denied_px is None:
+        return False
+    reach_px = SAME_TIP_UNITS * record.evidence.view.unit_px
+    is_there = math.dist(step.posterior.mean[:2], hypothesis.denied_px) < reach_px
+    return is_there or not (hypothesis.has_slid or hypothesis.vouched_for)
+
+
 def _reward(hypothesis: Hypothesis, step: Step, record: Record) -> float:
     if step.candidate is None:
         reward = _BLIND_REWARD if step.unsupported_s < _BLIND_S else -3.0
@@ -53,7 +64,7 @@ def _reward(hypothesis: Hypothesis, step: Step, record: Record) -> float:
         # The odds of a hidden tip are spread over the whole shadow.
         odds = step.log_odds if step.seen else max(step.log_odds, _HOLD_BAR + 0.5)
         reward = odds - _HOLD_BAR + _SLID_BONUS * hypothesis.slid
-        reward += _VERDICT_BONUS * hypothesis.verdict
-    if record.after_sliding and not hypothesis.verdict:
+        reward += _VOUCHED_BONUS * hypothesis.vouched_for
+    if record.after_sliding and not hypothesis.vouched_for:
         reward -= _STILL_PENALTY * (1 - hypothesis.slid)
     return reward

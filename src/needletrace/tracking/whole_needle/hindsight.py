@@ -92,7 +92,8 @@ def _entering(
             continue
         for index in reversed(range(first)):
             back_px = speed_px_s * (first_s - records[index].tick.time_s)
-            if length_px - back_px < _LEAST_IN_UNITS * evidence.view.unit_px:
+            # The further back, the less sure it is that the needle was in at all.
+            if length_px - 1.3 * back_px < _LEAST_IN_UNITS * evidence.view.unit_px:
                 break
             line_px = straight_shaft(start_px - heading * back_px, heading, length_px - back_px)
             radius_px = 8 * evidence.view.unit_px + back_px

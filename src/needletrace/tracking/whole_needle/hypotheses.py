@@ -63,16 +63,16 @@ class Hypotheses:
         return Record(tick, evidence, steps, tick.time_s - self._sliding_s < _MEMORY_S)
 
     def advance_to_anchor(self, frame: Frame, evidence: Evidence, tip_px: Pair | None) -> Record:
-        """As `advance`, for a frame where a person has placed the tip, or said that there is none."""
+        """As `advance`, where a person has placed the tip, or said that there is none."""
         if tip_px is None:
             record = self.advance(frame, evidence)
-            for hypothesis in record.steps:
-                hypothesis.verdict = hypothesis.verdict or -1
+            for hypothesis, step in record.steps.items():
+                hypothesis.denied_px = step.posterior.mean[:2]
             return replace(record, steps={})
         record = self.advance(frame, replace(evidence, candidates=[_anchor(evidence, tip_px)]))
         for hypothesis, step in record.steps.items():
             if step.seen:
-                hypothesis.verdict, hypothesis.trusted = 1, True
+                hypothesis.vouched_for = hypothesis.trusted = True
         return record
 
     def _tick(self, frame: Frame) -> Tick:
@@ -136,7 +136,7 @@ def _standing(hypothesis: Hypothesis) -> float:
     """Who picks first, and who is dropped last."""
     step = hypothesis.step
     return (
-        10 * hypothesis.verdict
+        10 * hypothesis.vouched_for
         + hypothesis.trust
         + max(step.log_odds, -9) / 2
         + 3 * hypothesis.trusted

@@ -77,8 +77,10 @@ class Hypothesis:
         self.trust = 0.0
         self.trusted = False
         """Once true it stays so: a needle that fades is still a needle."""
-        self.verdict = 0
-        """1 where a person has put the tip on this hypothesis, and -1 where they ruled it out."""
+        self.vouched_for = False
+        """Whether a person has put the tip on it."""
+        self.denied_px: Array | None = None
+        """Where it was in a frame that a person marked as having no needle."""
         self.entry_px: Array | None = None
         self.slid = 0.0
         """From 0 for a tip that has lain still, to 1 for one that has plainly slid."""
@@ -87,7 +89,7 @@ class Hypothesis:
 
     @property
     def has_slid(self) -> bool:
-        return self.trusted and self.slid == 1 and self.verdict >= 0
+        return self.trusted and self.slid == 1
 
     def forecast(self, tick: Tick, unit_px: float) -> Forecast:
         step = self.step

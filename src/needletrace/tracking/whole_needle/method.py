@@ -30,9 +30,9 @@ class WholeNeedle(Method):
 
     def update(self, frame: Frame) -> Sighting:
         look = self._look(frame)
-        return self._present.add(
-            look and self._hypotheses.advance(frame, look.evidence(self._detector))
-        )
+        if look is None:
+            return self._present.add(None)
+        return self._present.add(self._hypotheses.advance(frame, look.evidence(self._detector)))
 
     def follow(
         self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
@@ -75,7 +75,9 @@ class WholeNeedle(Method):
         with ThreadPoolExecutor(_WORKERS) as workers:
             for index, frame in enumerate(frames):
                 look = self._look(frame, skip_repeat=index not in anchors)
-                pending.append((frame, look and workers.submit(look.evidence, self._detector)))
+                pending.append(
+                    (frame, workers.submit(look.evidence, self._detector) if look else None)
+                )
                 if len(pending) > 3 * _WORKERS:
                     yield oldest()
             while pending:

@@ -6,6 +6,7 @@ import numpy as np
 
 from needletrace.core.arrays import Array
 from needletrace.core.curve import path_length, points_at
+from needletrace.core.track import Status
 from needletrace.detection.evidence import Candidate, Evidence
 from needletrace.detection.shaft import straight_shaft, trace_shaft
 from needletrace.tracking.method import Sighting
@@ -36,7 +37,7 @@ def from_still(evidence: Evidence) -> Sighting:
     if shaft_px is None:
         shaft_px = straight_shaft(best.tip_px, best.heading, _STUB_UNITS * unit_px)
     radius_px = _radius_px(best.tip_px, best, evidence, favour=1.0)
-    status = "seen" if best.shows else "predicted"
+    status: Status = "seen" if best.shows else "predicted"
     return Sighting(status, evidence.share_near(best.tip_px), shaft_px, radius_px)
 
 
