@@ -23,6 +23,7 @@ wheel: $(BIN)/python
 
 bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/compare_2d.py
+	$(BIN)/python benchmarks/simulated_clips.py
 	$(BIN)/python benchmarks/stress_2d.py
 	$(BIN)/python benchmarks/speed_2d.py
 	$(BIN)/python benchmarks/compare_3d.py

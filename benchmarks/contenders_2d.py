@@ -85,8 +85,8 @@ def _ridges(pixels: Array) -> Array:
     """Less the sector's own border, which is the strongest ridge of all."""
     from skimage.filters import frangi
 
-    imaged = cv2.erode((cv2.blur(pixels, (5, 5)) > 1).view(np.uint8), np.ones((15, 15)))
-    return frangi(pixels.astype(np.float32), sigmas=(2, 4), black_ridges=False) * imaged
+    imaged = cv2.erode((cv2.blur(pixels, (5, 5)) > 1).view(np.uint8), np.ones((35, 35)))
+    return frangi(pixels.astype(np.float32), sigmas=(4, 6), black_ridges=False) * imaged
 
 
 def _best_line_end(ridges: Array, entry_px: Array) -> Pair | None:
