@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from needletrace.core.curve import distances_to_path
+from needletrace.detection.blending import mixture, turned_back
 from needletrace.detection.evidence import read_maps
 from needletrace.detection.layout import CELLS, Map, cells_to_px
 from needletrace.detection.shaft import trace_shaft
@@ -44,6 +45,14 @@ def test_peaks_share_the_odds_with_no_needle():
     assert first.tip_px == pytest.approx((100 + 83 * 2 - 0.5, 255 - 41.5))
     assert first.heading == pytest.approx((0, -1), abs=1e-6)
     assert (first.shows, second.shows) == (True, False)
+
+
+def test_a_mixture_gives_each_look_an_equal_say():
+    sure, blind = empty_maps(), empty_maps()
+    sure[Map.TIP, 10, 20], sure[Map.OFFSET_Y] = np.log(9), 0.25
+    [only] = read_maps(mixture([turned_back(sure), blind]), View((0, 0, 256, 256))).candidates
+    assert only.share == pytest.approx(0.45)
+    assert only.tip_px == pytest.approx((81.5, 255 - 42.5), abs=1e-3)
 
 
 @pytest.mark.parametrize("bend", [0, 0.0012, -0.0012])

@@ -7,6 +7,7 @@ import numpy as np
 
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.errors import InputError
+from needletrace.detection.blending import mirrored_back, needle_log_odds
 from needletrace.detection.layout import CELLS, INPUT_PX, Map, entry_plane, network_inputs
 from needletrace.detection.runner import WEIGHTS, load_model
 from needletrace.detection.view import View
@@ -20,9 +21,7 @@ _SHAPES = {
     "maps": [1, len(Map), CELLS, CELLS],
     "upside_down": [1],
 }
-_MIRROR_SIGNS = np.array(
-    [-1 if plane in (Map.OFFSET_X, Map.HEADING_X) else 1 for plane in Map], np.float32
-)[:, None, None]
+_NEEDLE_VOTE = 3.0
 
 
 class Detector:
@@ -45,15 +44,16 @@ class Detector:
         planes = (*network_inputs(square, earlier), entry_plane(entry_px))
         if not mirrored:
             return self._run(*planes)[0]
-        return self._run(*(cv2.flip(plane, 1) for plane in planes))[0][..., ::-1] * _MIRROR_SIGNS
+        return mirrored_back(self._run(*(cv2.flip(plane, 1) for plane in planes))[0])
 
     def upside_down_vote(self, square: Array) -> float:
         """Above 0 if the probe seems to be at the bottom. Turning the square over negates it."""
-        as_given, turned = (
-            self._run(*network_inputs(pixels, None), entry_plane(None))[1]
-            for pixels in (square, cv2.flip(square, 0))
-        )
-        return as_given - turned
+        votes = []
+        for pixels in (square, cv2.flip(square, 0)):
+            maps, upside_down = self._run(*network_inputs(pixels, None), entry_plane(None))
+            # Where the tissue does not tell, the way up in which a needle is clearer wins.
+            votes.append(upside_down - min(max(needle_log_odds(maps), 0), _NEEDLE_VOTE))
+        return votes[0] - votes[1]
 
     def _run(self, image: Array, change: Array, entry: Array) -> tuple[Array, float]:
         maps, upside_down = self.model.run(

@@ -48,6 +48,10 @@ class Evidence:
         cell = np.rint(px_to_cells(self.view.image_to_square(point_px))).clip(0, CELLS - 1)
         return _unit_heading(self.headings[:, int(cell[1]), int(cell[0])], self.view)
 
+    @property
+    def best_share(self) -> float:
+        return self.share_near(self.candidates[0].tip_px) if self.candidates else 0.0
+
     def share_near(self, tip_px: Array) -> float:
         """The probability that the tip is at or close to a point."""
         reach_px = SAME_TIP_UNITS * self.view.unit_px

@@ -8,6 +8,7 @@ import numpy as np
 from needletrace.core.arrays import Array
 from needletrace.detection.detector import Detector
 from needletrace.detection.shaft import straight_shaft, trace_shaft
+from needletrace.detection.view import View
 from needletrace.formats.labels import Label
 from needletrace.simulation.dice import Dice
 from needletrace.simulation.scene import SHAFT_POINTS
@@ -61,7 +62,8 @@ def adapt(
 
 def _as_sample(detector: Detector, frame: ConfirmedFrame) -> Array:
     evidence = examine_still(detector, frame.pixels)
-    view, label = evidence.view, frame.label
+    is_upside_down = detector.upside_down_vote(evidence.view.square(frame.pixels)) > 0
+    view, label = View(evidence.view.box, is_upside_down), frame.label
     sample = np.zeros((), SAMPLE)
     sample["frame"], sample["earlier"] = view.square(frame.pixels), view.square(frame.earlier)
     sample["shaft_px"], sample["tip_shows"] = np.nan, True
@@ -75,6 +77,6 @@ def _as_sample(detector: Detector, frame: ConfirmedFrame) -> Array:
             shaft_px = straight_shaft(tip_px, heading, 20 * view.unit_px)
     else:
         shaft_px = np.linspace(tip_px, label.entry_px, SHAFT_POINTS)
-    inside = view.holds(tip_px)
-    sample["shaft_px"] = view.image_to_square(shaft_px) if inside else np.nan
+    if view.holds(tip_px):
+        sample["shaft_px"] = view.image_to_square(shaft_px)
     return sample

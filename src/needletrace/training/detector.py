@@ -11,6 +11,7 @@ from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.dice import Dice
 from needletrace.training.batches import Batch, make_batch
 from needletrace.training.export import to_onnx
+from needletrace.training.harsh import spoil
 from needletrace.training.loss import detector_loss
 from needletrace.training.network import Detector
 from needletrace.training.optimiser import Optimiser
@@ -23,6 +24,8 @@ _WEIGHT_DECAY = 0.08
 _WARM_UP_STEPS = 100
 _COOL_DOWN_SHARE = 0.6
 _USES_PER_SAMPLE = 7
+# Clean pictures come first, and spoilt ones once the detector knows a needle.
+_SPOIL_FROM_STEP = 12_500
 _CHECKPOINT_EVERY = 250
 
 Progress = Callable[[int, int], None]
@@ -57,7 +60,10 @@ def train_detector(recipe: Recipe, work: Path, progress: Progress) -> bytes:
         dice = Dice(recipe.seed, step, 1)
         # The pool grows as training goes, so that it starts at once and always has news.
         available = SHARD_SIZE + step * BATCH_SIZE // _USES_PER_SAMPLE
-        loss = batch_loss(model, make_batch(dice, pool.draw(dice, BATCH_SIZE, available)))
+        samples = pool.draw(dice, BATCH_SIZE, available)
+        if step >= _SPOIL_FROM_STEP:
+            samples = [spoil(dice, sample) for sample in samples]
+        loss = batch_loss(model, make_batch(dice, samples))
         optimiser.step(loss, rate_share(step, recipe.steps))
         if (step + 1) % _CHECKPOINT_EVERY == 0:
             _save(checkpoint, model, optimiser, step + 1)

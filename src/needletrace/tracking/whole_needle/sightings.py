@@ -18,19 +18,18 @@ from needletrace.tracking.whole_needle.motion import Belief, widest_sd
 _R95_PER_SD = 2.74
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
 _LEAST_SD_UNITS = 1.0
-_LEAST_STILL_SHARE = 0.5
+_LEAST_STILL_SHARE = 0.35
 _FAVOUR_PER_TRUST = 0.4
 _STUB_UNITS = 10.0
 
 
 def absent(evidence: Evidence) -> Sighting:
-    best = evidence.share_near(evidence.candidates[0].tip_px) if evidence.candidates else 0.0
-    return Sighting("absent", best)
+    return Sighting("absent", evidence.best_share)
 
 
 def from_still(evidence: Evidence) -> Sighting:
-    """The likeliest tip, if there is likelier a needle than not."""
-    if sum(each.share for each in evidence.candidates) < _LEAST_STILL_SHARE:
+    """The likeliest tip, unless it is too doubtful."""
+    if evidence.best_share < _LEAST_STILL_SHARE:
         return absent(evidence)
     best, unit_px = evidence.candidates[0], evidence.view.unit_px
     shaft_px = trace_shaft(evidence, best.tip_px, best.heading)
@@ -38,7 +37,7 @@ def from_still(evidence: Evidence) -> Sighting:
         shaft_px = straight_shaft(best.tip_px, best.heading, _STUB_UNITS * unit_px)
     radius_px = _radius_px(best.tip_px, best, evidence, favour=1.0)
     status: Status = "seen" if best.shows else "predicted"
-    return Sighting(status, evidence.share_near(best.tip_px), shaft_px, radius_px)
+    return Sighting(status, evidence.best_share, shaft_px, radius_px)
 
 
 def from_track(hypothesis: Hypothesis, record: Record, belief: Belief, doubt_px: float) -> Sighting:

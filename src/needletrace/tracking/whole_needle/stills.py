@@ -3,6 +3,7 @@
 import numpy as np
 
 from needletrace.core.arrays import Array
+from needletrace.detection.blending import mixture, turned_back
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence, read_maps
 from needletrace.detection.sector import find_sector
@@ -10,8 +11,13 @@ from needletrace.detection.view import View
 
 
 def examine_still(detector: Detector, pixels: Array) -> Evidence:
+    """The same for an image and for its mirror image, either way up."""
     box = find_sector(pixels).box
-    view = View(box, detector.upside_down_vote(View(box).square(pixels)) > 0)
+    as_given, turned = (_both_sides(detector, View(box, over), pixels) for over in (False, True))
+    return read_maps(mixture([as_given, turned_back(turned)]), View(box))
+
+
+def _both_sides(detector: Detector, view: View, pixels: Array) -> Array:
+    """Averaging the logits keeps only what both a look and its mirror image see."""
     square = view.square(pixels)
-    looks = [detector.maps(view, square, None, mirrored=mirrored) for mirrored in (False, True)]
-    return read_maps(np.mean(looks, axis=0), view)
+    return np.mean([detector.maps(view, square, None, mirrored=m) for m in (False, True)], axis=0)
