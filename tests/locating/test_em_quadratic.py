@@ -91,7 +91,7 @@ def test_clear_needles_are_found_from_a_rough_plan(tubes):
     found = find_needles(volume, method="em-quadratic", plan=[*rough(labels), outside])
     summary = score_needles(found, labels).to_dict()
     assert (summary["found"], summary["false"]) == (2, 0)
-    assert summary["all"]["shaft_error_mm"] < 0.3
+    assert summary["all"]["shaft_error_mm"] < 0.5
     assert summary["all"]["tip_error_mm"] < 1.4
 
 

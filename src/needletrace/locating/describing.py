@@ -34,7 +34,7 @@ def describe(
         path_mm = stack.to_patient(places, np.interp(along_mm, inserted_mm, depths_mm))
         # A steep needle leaves through the side of the volume.
         path_mm = path_mm[: max(np.flatnonzero(stack.holds(path_mm)).max(initial=0) + 1, 2)]
-        sideways_mm = 1.7 * np.interp(length_mm, inserted_mm, line.unsure_mm)
+        sideways_mm = np.interp(length_mm, inserted_mm, line.unsure_mm)
         radius_mm = float(np.hypot(tip.radius_mm, sideways_mm))
         raised: dict[Flag, bool] = {
             "shadowed": _hidden_mm(line, tip, inserted_mm) >= SHADOWED_FROM_MM,

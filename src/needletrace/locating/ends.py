@@ -14,18 +14,18 @@ from needletrace.locating.linking import slice_weights
 from needletrace.locating.sightlines import Sightline
 
 # Chances for each millimetre: in lit tissue, and in a shadow.
-VANISHES = (0.015, 0.35)
+VANISHES = (0.006, 0.35)
 STAYS_HIDDEN = (0.88, 0.99)
 TRACE_WEIGHT, TRACE_EVIDENCE = 0.4, 2.2
 LASTING_DISCOUNT = 0.9
-SPILL_MM = 0.6
+SPILL_MM = 0.45
 """The beam is thick enough to show a needle this far past its tip."""
 BEYOND_MM, BEYOND_FALL_MM = 15.0, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
 PEER_ROUNDS = 2
 PEER_SHARE = 0.85
 PEER_SPREAD_MM = 1.8
-LEAST_RADIUS_MM = 0.75
+LEAST_RADIUS_MM = 0.3
 
 
 @dataclass(frozen=True)

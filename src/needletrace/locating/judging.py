@@ -13,17 +13,18 @@ from needletrace.core.curve import fit_polynomial
 from needletrace.locating.ends import unexplained_mm
 from needletrace.locating.sightlines import Sightline
 
-EVEN_SCORE = 16.0
+EVEN_SCORE = 15.0
 """A path with this score, which is about 7 mm of clear echoes, is as likely clutter as not."""
 EVEN_SHARE = 0.2
 """And so is one with this share of a usual needle's score."""
-CLEAR_LOGIT, CLEAR_WITHIN = 2.0, 2.5
-"""A needle's better echoes reach this logit or, on a hard scanner, come this close to its peers'."""
+CLEAR_LOGIT, CLEAR_WITHIN = 1.5, 2.5
+"""A needle's better echoes reach this logit or, on a hard scanner, come this near its peers'."""
 USUAL_APART_MM, APART_SCALE_MM = 12.0, 6.0
 LATE_START_MM = 12.0
 USUAL_TILT = 0.15
 SAME_BEAM_MM = 1.2
-REVERBERATES_MM = 7.0
+REVERBERATES_MM = 4.5
+TUBE_MM = 7.0
 TOUCHING_MM = 1.9
 URETHRA_HALF_WIDTH_MM = 5.0
 URETHRA_BEND_PER_MM = 0.002
@@ -58,7 +59,7 @@ def needle_odds(lines: Sequence[Sightline], inserted_mm: Array) -> Array:
     thicknesses_mm = np.gradient(inserted_mm)
     # In a volume without needles the leading paths are clutter, which must not set the standard.
     long_mm = min(PEER_LENGTH_MM, inserted_mm[-1] / 2)
-    peers = [line for line in leading(lines) if thicknesses_mm @ line.seen >= long_mm]
+    peers = [line for line in leading(lines) if thicknesses_mm @ (line.logits > 0) >= long_mm]
     usual = _usual([_traits(line, inserted_mm) for line in peers])
     clear_logit = min(usual.clarity - CLEAR_WITHIN, CLEAR_LOGIT)
     odds: list[float] = []
@@ -67,14 +68,18 @@ def needle_odds(lines: Sequence[Sightline], inserted_mm: Array) -> Array:
         own = _traits(line, inserted_mm)
         faintness = max(usual.clarity - own.clarity, 0)
         curving = _excess(abs(own.bend_per_mm - usual.bend_per_mm), URETHRA_BEND_PER_MM)
+        # A tube shows a near wall where there is no needle to give one.
+        unshaded = 1 - _share_behind(line, [*stronger, *peers], TUBE_MM)
+        tube = unshaded * np.interp(line.near_wall, (0.15, 0.45), (0, 2.5))
         doubts = {
             "calcification": 2 * _excess(unexplained_mm(line, thicknesses_mm), LATE_START_MM),
             "fascia": _excess(abs(own.slope - usual.slope), USUAL_TILT),
             "tissue layer": 1.2 * max(clear_logit - own.clarity, 0),
             "outside the implant": 1.5 * _excess(_apartness_mm(line, peers), APART_SCALE_MM),
             "same needle": 6 * _share_touching(line, stronger),
-            "reverberation": _share_behind(line, stronger) * (0.3 + 0.3 * faintness),
-            "catheter": _centrality(line, peers) * (0.5 + 0.6 * faintness + 1.5 * curving),
+            "reverberation": _share_behind(line, stronger, REVERBERATES_MM)
+            * (0.3 + 0.3 * faintness),
+            "catheter": _centrality(line, peers) * (0.5 + faintness + 1.5 * curving + tube),
         }
         support = 4 * np.log(own.score / max(EVEN_SCORE, EVEN_SHARE * usual.score))
         odds.append(support - sum(doubts.values()))
@@ -122,10 +127,10 @@ def _share_touching(line: Sightline, stronger: Sequence[Sightline]) -> float:
     return float((np.abs(_offsets(line, stronger)) < TOUCHING_MM).any(axis=0).mean())
 
 
-def _share_behind(line: Sightline, stronger: Sequence[Sightline]) -> float:
-    """Reverberations lie on a needle's own beam. So do real needles, but those are not fainter."""
-    offsets = _offsets(line, stronger)
-    behind = (offsets.real > 0) & (offsets.real < REVERBERATES_MM)
+def _share_behind(line: Sightline, needles: Sequence[Sightline], within_mm: float) -> float:
+    """How much of the path lies close behind a needle, on that needle's own beam."""
+    offsets = _offsets(line, needles)
+    behind = (offsets.real > 0) & (offsets.real < within_mm)
     return float((behind & (np.abs(offsets.imag) < SAME_BEAM_MM)).any(axis=0).mean())
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -12,6 +13,7 @@ from needletrace.locating.linking import NO_ECHO, Path
 
 STRIP_MM = (-7.0, 14.0)
 STRIP_BEAMS = 4
+NEAR_WALL_MM = (-6.4, -1.8)
 ECHO_MM = (-1.2, 1.0)
 NETWORK_WEIGHT, LIKENESS_WEIGHT = 0.7, 0.6
 ECHO_STRENGTH, ECHO_VARIETY = 0.85, 0.3
@@ -38,6 +40,8 @@ class Sightline:
     darkness: Array
     """From 0 in lit tissue to 1 in a shadow."""
     score: float
+    near_wall: float
+    """The strongest echo that runs a few millimetres in front of the path, relative to its own."""
 
     @property
     def seen(self) -> Array:
@@ -71,6 +75,7 @@ def sightline(path: Path, echoes: Echoes, weights: Array) -> Sightline:
         evidence=evidence * weights,
         darkness=_darkness(strip, seen),
         score=path.score,
+        near_wall=_near_wall(strip, seen),
     )
 
 
@@ -98,6 +103,12 @@ def _darkness(strip: Array, seen: Array) -> Array:
         grey = strip[:, _rows(stretch_mm), 2:-2].mean(axis=(1, 2)) + 3
         ratios.append(grey / np.median(grey[seen]))
     return ((LIT_RATIO - np.maximum(*ratios)) / (LIT_RATIO - DARK_RATIO)).clip(0, 1)
+
+
+def _near_wall(strip: Array, seen: Array) -> float:
+    profile = strip[seen, :, STRIP_BEAMS - 1 : STRIP_BEAMS + 2].mean(axis=(0, 2))
+    ridges = cv2.morphologyEx(profile[:, None], cv2.MORPH_TOPHAT, np.ones((11, 1), np.uint8))
+    return float(ridges[_rows(NEAR_WALL_MM)].max() / (ridges[_rows(ECHO_MM)].max() + 1))
 
 
 def _likeness_odds(strip: Array, seen: Array) -> Array:
