@@ -188,6 +188,17 @@ def test_the_real_implant(shared_data):
     assert 3 < summary["all"]["tip_offset_mm"] < 7
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_real_implant_in_5_mm_slices_enters_at_the_right_end(shared_data, first):
+    volume = read_volume(shared_data / "needles" / "prostate-hdr" / "export")
+    kept = slice(first, None, 2)
+    thick = replace(
+        volume, voxels=volume.voxels[kept], slice_origins_mm=volume.slice_origins_mm[kept]
+    )
+    tips_z_mm = [needle.path_mm[0, 2] for needle in find_needles(thick)]
+    assert tips_z_mm == pytest.approx([2] * 11, abs=5)
+
+
 def test_the_real_wire_phantom(shared_data):
     volume = read_volume(shared_data / "formats" / "plus" / "NwirePhantomFreehandReconstructed.mha")
     assert len(find_needles(volume)) == 6

@@ -20,7 +20,7 @@ from needletrace.locating.stack import EntryEnd, Stack
 PLANNED_WITHIN_MM = 3.5
 EXPECTED_ODDS = 3.0
 """Added to the log odds of a path that the plan or the count gives reason to expect."""
-CUSTOM_ODDS = 1.5
+CUSTOM_ODDS = 2.0
 """For needles going the way of the plan or, without one, towards the head."""
 DOUBTFUL_ENTRY_ODDS = 1.0
 TOWARDS_HEAD = np.array([0.0, 0.0, 1.0])

@@ -17,6 +17,7 @@ from needletrace.locating.sightlines import Sightline
 VANISHES = (0.006, 0.35)
 STAYS_HIDDEN = (0.88, 0.99)
 TRACE_WEIGHT, TRACE_EVIDENCE = 0.4, 2.2
+PLAIN_EVIDENCE = 1.0
 LASTING_DISCOUNT = 0.9
 SPILL_MM = 0.45
 """The beam is thick enough to show a needle this far past its tip."""
@@ -46,9 +47,13 @@ def unexplained_mm(line: Sightline, thicknesses_mm: Array) -> float:
 
 def odds_from_reach(lines: Sequence[Sightline], thicknesses_mm: Array) -> float:
     """Log odds that the needles enter at the first slice. All reach that end; few the other."""
+
+    def shortfall(line: Sightline, thicknesses_mm: Array) -> float:
+        lead = slice(int((line.evidence > PLAIN_EVIDENCE).argmax()))
+        return np.log1p(thicknesses_mm[lead] @ (1 - 0.85 * line.darkness[lead]) / 2)
+
     return sum(
-        np.log1p(unexplained_mm(line.reversed(), thicknesses_mm[::-1]) / 2)
-        - np.log1p(unexplained_mm(line, thicknesses_mm) / 2)
+        shortfall(line.reversed(), thicknesses_mm[::-1]) - shortfall(line, thicknesses_mm)
         for line in lines
     )
 

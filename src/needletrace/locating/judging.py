@@ -13,17 +13,17 @@ from needletrace.core.curve import fit_polynomial
 from needletrace.locating.ends import unexplained_mm
 from needletrace.locating.sightlines import Sightline
 
-EVEN_SCORE = 15.0
+EVEN_SCORE = 14.0
 """A path with this score, which is about 7 mm of clear echoes, is as likely clutter as not."""
 EVEN_SHARE = 0.2
 """And so is one with this share of a usual needle's score."""
 CLEAR_LOGIT, CLEAR_WITHIN = 1.5, 2.5
 """A needle's better echoes reach this logit or, on a hard scanner, come this near its peers'."""
-USUAL_APART_MM, APART_SCALE_MM = 12.0, 6.0
+USUAL_APART_MM, APART_SCALE_MM = 10.0, 5.0
 LATE_START_MM = 12.0
 USUAL_TILT = 0.15
 SAME_BEAM_MM = 1.2
-REVERBERATES_MM = 4.5
+REVERBERATES_MM = 5.2
 TUBE_MM = 7.0
 TOUCHING_MM = 1.9
 URETHRA_HALF_WIDTH_MM = 5.0
@@ -74,7 +74,8 @@ def needle_odds(lines: Sequence[Sightline], inserted_mm: Array) -> Array:
         doubts = {
             "calcification": 2 * _excess(unexplained_mm(line, thicknesses_mm), LATE_START_MM),
             "fascia": _excess(abs(own.slope - usual.slope), USUAL_TILT),
-            "tissue layer": 1.2 * max(clear_logit - own.clarity, 0),
+            "tissue layer": 1.5 * max(clear_logit - own.clarity, 0),
+            "separate specks": 2 * np.mean((~line.seen * (1 - line.darkness))[line.span]),
             "outside the implant": 1.5 * _excess(_apartness_mm(line, peers), APART_SCALE_MM),
             "same needle": 6 * _share_touching(line, stronger),
             "reverberation": _share_behind(line, stronger, REVERBERATES_MM)

@@ -14,7 +14,7 @@ from needletrace.locating.em_quadratic.quadratic import along_principal_directio
 
 HALF_WIDTH_MM = (2.5, 6.5)
 """The paper's box is 13 mm wide. Ours reaches halfway to the next planned needle, within these."""
-SATURATED_SHARE = 0.015
+SATURATED_SHARE = 0.03
 """The paper's needles saturate. Each box is rescaled until this share of it does."""
 FEWEST_VOXELS = 10
 PATH_POINTS = 21
