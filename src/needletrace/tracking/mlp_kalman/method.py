@@ -23,7 +23,7 @@ _LEAST_LENGTH_PX = 30
 
 @dataclass(frozen=True)
 class Constants:
-    """Open. Chosen by benchmarks/tune_mlp_kalman.py, on simulated clips used for nothing else."""
+    """Open. Tuned with benchmarks/tune_mlp_kalman.py, on simulated clips used for nothing else."""
 
     level: float = 0.4
     """The default threshold."""
