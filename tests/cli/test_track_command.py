@@ -88,11 +88,11 @@ def test_the_python_result(tracked, tmp_path):
         np.testing.assert_allclose(copy.tip_px, tracked.tip_px, atol=1e-3)
 
 
-def test_arrays_give_what_their_file_gives(simulated, tracked):
+def test_arrays_give_what_their_file_gives(simulated):
     clip = open_clip(simulated)
     stack = np.stack([frame.pixels for frame in clip])
     from_arrays = needletrace.track(stack, spacing_mm=clip.spacing_mm, fps=30)
-    np.testing.assert_allclose(from_arrays.tip_px, tracked.tip_px, atol=0.5)
+    np.testing.assert_array_equal(from_arrays.tip_px, needletrace.track(simulated, fps=30).tip_px)
 
 
 def test_without_spacing_or_times_their_columns_are_empty(cli, simulated, tmp_path):
