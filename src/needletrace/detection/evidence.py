@@ -13,6 +13,7 @@ from needletrace.detection.view import View
 _MOST_CANDIDATES = 5
 _LEAST_SHARE = 0.002
 _REACH_CELLS = 2
+_ROOM_AHEAD_UNITS = 10
 # Peaks this close, in the view's units, are one needle whose end is vague.
 SAME_TIP_UNITS = 20
 
@@ -83,6 +84,9 @@ def read_maps(maps: Array, view: View) -> Evidence:
             _candidate(maps[:, *window], _CENTRES_PX[:, *window], shares[window], view)
         )
         shares[window] = 0
+    # A line that runs on out of the image is a fascia, or a needle whose tip is not in the picture.
+    ahead_px = _ROOM_AHEAD_UNITS * view.unit_px
+    candidates = [each for each in candidates if view.holds(each.tip_px + ahead_px * each.heading)]
     candidates.sort(key=lambda each: -each.share)
     return Evidence(view, candidates, maps[Map.SHAFT].copy(), maps[_HEADING].copy())
 

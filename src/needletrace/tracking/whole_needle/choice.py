@@ -12,8 +12,8 @@ Scores = dict[Hypothesis | None, float]
 
 _SWITCH_COST = 1.5
 # A trusted needle is reported for as long as its log odds stay above this.
-_HOLD_BAR = -3.0
-_SLID_BONUS = 1.5
+_HOLD_BAR = -2.0
+_SLID_BONUS = 2.0
 # Once a needle has been seen to slide, what lies still is likelier its old track, or fascia.
 _STILL_PENALTY = 5.0
 _VOUCHED_BONUS = 8.0

@@ -17,6 +17,8 @@ _LEAST_SHARE_TO_START = 0.008
 _PATIENCE_S = 0.2
 _TRUSTED_PATIENCE_S = 2.0
 _MEMORY_S = 5.0
+_LEAST_SHARE_TO_RETURN = 0.2
+_RETURN_S = 0.3
 _GATE = 14.0
 _HEADING_SD_RAD = 0.2
 
@@ -93,6 +95,10 @@ def _best_match(
 ) -> Candidate | None:
     best, best_score = None, -math.inf
     for candidate in candidates:
+        # The longer a tip has been gone, the more places it could be, and the clearer it must be.
+        gone_s = step.unseen_s if candidate.shows else step.unsupported_s
+        if candidate.share < _LEAST_SHARE_TO_RETURN * min(gone_s / _RETURN_S, 1):
+            continue
         turn_rad = math.acos(min(max(float(candidate.heading @ step.heading), -1), 1))
         surprise = motion.surprise(ahead, candidate, unit_px) + (turn_rad / _HEADING_SD_RAD) ** 2
         if surprise > _GATE and not _reappears(step, ahead, candidate, unit_px):

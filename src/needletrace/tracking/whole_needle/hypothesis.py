@@ -14,11 +14,11 @@ from needletrace.tracking.whole_needle.motion import Belief, Forecast
 OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
-_TRUST_BAR = 0.0
+_TRUST_BAR = 0.7
 _WORST_ODDS = -1.0
 _TRUST_NEEDED = 1.2
 _TRUST_RANGE = (-0.5, 8.0)
-_TRUST_PER_UNIT_SLID = 0.1
+_TRUST_PER_UNIT_SLID = 0.25
 _FAINTEST_SLIDING = -3.0
 # A tip that has slid this far along its shaft is beyond doubt no fascia or old track.
 _FULL_SLIDE_UNITS = 25.0

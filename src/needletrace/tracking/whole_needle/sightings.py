@@ -19,6 +19,7 @@ _R95_PER_SD = 2.74
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
 _LEAST_SD_UNITS = 1.0
 _LEAST_STILL_SHARE = 0.35
+_LEAST_SEEN_SHARE = 0.1
 _FAVOUR_PER_TRUST = 0.4
 _STUB_UNITS = 10.0
 
@@ -51,7 +52,8 @@ def from_track(hypothesis: Hypothesis, record: Record, belief: Belief, doubt_px:
         share = evidence.share_near(step.candidate.tip_px)
         confidence = favour * share / (favour * share + 1 - share)
         radius_px = _radius_px(tip_px, step.candidate, evidence, favour)
-        return Sighting("seen", confidence, shaft_px, radius_px)
+        status: Status = "seen" if share >= _LEAST_SEEN_SHARE else "predicted"
+        return Sighting(status, confidence, shaft_px, radius_px)
     unit_px = evidence.view.unit_px
     sd_px = math.hypot(widest_sd(belief.covariance), _LEAST_SD_UNITS * unit_px)
     radius_px = _R95_PER_SD * sd_px + doubt_px
