@@ -62,6 +62,10 @@ CHANGES: dict[str, Callable[[Case], Case]] = {
     "1 mm slices": partial(changes.interpolated, count=44),
     "0.5 mm slices": partial(changes.interpolated, count=86),
     "20 mm more past the tips": partial(changes.with_slices_past_tips, count=8),
+    "extreme: blur 0.9 mm": partial(changes.blurred, sigma_mm=0.9),
+    "extreme: noise of 45 greys": partial(changes.noisy, sigma=45),
+    "extreme: anatomy 0.5x": partial(changes.magnified, factor=0.5),
+    "extreme: anatomy 2x": partial(changes.magnified, factor=2),
 }
 
 

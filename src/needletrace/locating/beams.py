@@ -13,8 +13,8 @@ BEAM_PITCH_MM = 0.38
 USUAL_DEPTH_MM = 25.0
 INSIDE_PROBE_MM = 9.0
 TRANSRECTAL_RADIUS_MM = 20.0
-TRANSRECTAL_REACH_MM = 78.0
-"""A template's top row is about 75 mm from the probe's axis."""
+TRANSRECTAL_REACH_MM = 95.0
+"""Well past a template's top row, which is about 75 mm from the probe's axis."""
 WIDEST_HALF_ANGLE_RAD = np.radians(76)
 SIZE_MULTIPLE = 8
 

@@ -17,6 +17,7 @@ from needletrace.locating.sightlines import Sightline
 VANISHES = (0.006, 0.35)
 STAYS_HIDDEN = (0.88, 0.99)
 TRACE_WEIGHT, TRACE_EVIDENCE = 0.4, 2.2
+"""How strongly a slice's evidence bears on a hidden needle, and the shortfall that is neutral."""
 PLAIN_EVIDENCE = 1.0
 LASTING_DISCOUNT = 0.9
 SPILL_MM = 0.45
@@ -25,6 +26,7 @@ BEYOND_MM, BEYOND_FALL_MM = 15.0, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
 PEER_ROUNDS = 2
 PEER_SHARE = 0.85
+"""Before looking, this share of tips lies close to another needle's."""
 PEER_SPREAD_MM = 1.8
 LEAST_RADIUS_MM = 0.3
 
@@ -50,7 +52,7 @@ def odds_from_reach(lines: Sequence[Sightline], thicknesses_mm: Array) -> float:
 
     def shortfall(line: Sightline, thicknesses_mm: Array) -> float:
         lead = slice(int((line.evidence > PLAIN_EVIDENCE).argmax()))
-        return np.log1p(thicknesses_mm[lead] @ (1 - 0.85 * line.darkness[lead]) / 2)
+        return float(np.log1p(thicknesses_mm[lead] @ (1 - 0.85 * line.darkness[lead]) / 2))
 
     return sum(
         shortfall(line.reversed(), thicknesses_mm[::-1]) - shortfall(line, thicknesses_mm)

@@ -147,9 +147,9 @@ def _apartness_mm(line: Sightline, peers: Sequence[Sightline]) -> float:
 
 def _centrality(line: Sightline, peers: Sequence[Sightline]) -> float:
     """1 where the urethra runs: on the implant's midline, and well in from its nearest row."""
-    others = [other.places[line.span].mean() for other in peers if other is not line]
     if len(peers) < FEWEST_PEERS:
         return 1.0
+    others = [other.places[line.span].mean() for other in peers if other is not line]
     midline = np.mean([other.beam for other in peers])
     offsets = (np.array(others) - line.places[line.span].mean()) / np.exp(1j * np.angle(midline))
     aside_mm = abs(offsets.imag.max() + offsets.imag.min() + 2 * offsets.imag.mean()) / 4
