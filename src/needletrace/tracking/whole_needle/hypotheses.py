@@ -19,8 +19,8 @@ _TRUSTED_PATIENCE_S = 2.0
 _MEMORY_S = 5.0
 _LEAST_SHARE_TO_RETURN = 0.2
 _RETURN_S = 0.3
-_GATE = 14.0
-_HEADING_SD_RAD = 0.2
+_GATE = 10.0
+_HEADING_SD_RAD = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +83,9 @@ class Hypotheses:
         pushed_mm = None
         if frame.depth_mm is not None and self._depth_mm is not None:
             pushed_mm = frame.depth_mm - self._depth_mm
+        tick = Tick(frame.time_s, interval_s, pushed_mm, is_first=self._time_s is None)
         self._time_s, self._depth_mm = frame.time_s, frame.depth_mm
-        return Tick(frame.time_s, interval_s, pushed_mm)
+        return tick
 
     def _px_per_mm(self, heading: Array) -> float | None:
         return None if self._spacing_mm is None else 1 / math.hypot(*(heading * self._spacing_mm))

@@ -14,9 +14,11 @@ from needletrace.tracking.whole_needle.motion import Belief, Forecast
 OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
-_TRUST_BAR = 0.7
+_TRUST_BAR = 0.8
 _WORST_ODDS = -1.0
 _TRUST_NEEDED = 1.2
+# In a recording's first frame nothing can have slid yet, so a clear needle needs less.
+_FIRST_FRAME_CREDIT = 0.6
 _TRUST_RANGE = (-0.5, 8.0)
 _TRUST_PER_UNIT_SLID = 0.25
 _FAINTEST_SLIDING = -3.0
@@ -24,7 +26,7 @@ _FAINTEST_SLIDING = -3.0
 _FULL_SLIDE_UNITS = 25.0
 # Time tells a needle from its rivals better than one frame can, so they count only in part.
 _RIVAL_WEIGHT = 0.3
-_HEADING_LAG_S = 0.12
+_HEADING_LAG_S = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class Tick:
     interval_s: float
     pushed_mm: float | None
     """How far a robot has moved the needle since the last frame."""
+    is_first: bool
 
     @property
     def weight(self) -> float:
@@ -85,7 +88,7 @@ class Hypothesis:
         self.slid = 0.0
         """From 0 for a tip that has lain still, to 1 for one that has plainly slid."""
         self._travel = self._least_travel = self._most_travel = 0.0
-        self._earn_trust(odds, tick.weight, 0.0)
+        self._earn_trust(odds + _FIRST_FRAME_CREDIT * tick.is_first, tick.weight, 0.0)
 
     @property
     def has_slid(self) -> bool:

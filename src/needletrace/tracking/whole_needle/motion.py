@@ -16,13 +16,15 @@ SPEED, GAIN = 2, 3
 
 # Lengths are in the view's units, of which an image is about 256 across. Each figure is a standard
 # deviation after one second, for a steady hand and for an abrupt one.
-_SPEED_CHANGE = np.array([25.0, 500.0])
+_SPEED_CHANGE = np.array([15.0, 350.0])
 _SLIP_ALONG = np.array([2.5, 30.0])
 _SWAY = np.array([3.0, 25.0])
 _ABRUPT_SHARE = 0.08
 _MODE_PRIORS = np.array([1 - _ABRUPT_SHARE, _ABRUPT_SHARE])
 _FIRST_SPEED = 80.0
 _GAIN_DRIFT = 0.03
+# The rest of a candidate's variance is an error that lasts, which no averaging removes.
+_JITTER_SHARE = 0.7
 # How far along the shaft a hidden tip may be from the network's guess.
 _HIDDEN_REACH = 40.0
 
@@ -97,7 +99,8 @@ def correct(ahead: Forecast, candidate: Candidate | None, unit_px: float) -> tup
     innovation = candidate.tip_px - ahead.mean[:2]
     if not candidate.shows:
         return _correct_sideways(ahead, candidate, innovation, unit_px)
-    spreads = ahead.covariances[:, :2, :2] + candidate.covariance_px
+    jitter = _JITTER_SHARE * candidate.covariance_px
+    spreads = ahead.covariances[:, :2, :2] + jitter
     distances = np.linalg.inv(spreads) @ innovation @ innovation
     weights = (
         _MODE_PRIORS * np.exp((distances[1] - distances) / 2) / np.sqrt(np.linalg.det(spreads))
@@ -106,7 +109,7 @@ def correct(ahead: Forecast, candidate: Candidate | None, unit_px: float) -> tup
     # Squaring keeps a small chance of abruptness from swamping a steady run.
     abruptness = (1 - steady) ** 2
     covariance = ahead.covariances[0] * (1 - abruptness) + ahead.covariances[1] * abruptness
-    gain = covariance[:, :2] @ np.linalg.inv(covariance[:2, :2] + candidate.covariance_px)
+    gain = covariance[:, :2] @ np.linalg.inv(covariance[:2, :2] + jitter)
     posterior = Belief(ahead.mean + gain @ innovation, covariance - gain @ covariance[:2])
     return Belief(ahead.mean, covariance), posterior
 
