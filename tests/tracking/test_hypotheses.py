@@ -176,6 +176,12 @@ def test_hindsight_holds_few_frames_back_and_loses_none():
 
 
 def test_a_stills_radius_takes_in_a_serious_rival_only():
-    assert from_still(evidence_of(tip(at(100), 0.6), tip(at(160), 0.35))).tip_r95_px > 60
-    assert from_still(evidence_of(tip(at(100), 0.97), tip(at(160), 0.01))).tip_r95_px < 8
-    assert from_still(evidence_of(tip(at(100), 0.1))).status == "absent"
+    def still(*candidates):
+        evidence = evidence_of(*candidates)
+        evidence.shaft_logits[5, :20] = 9
+        return from_still(evidence)
+
+    assert still(tip(at(100), 0.6), tip(at(160), 0.35)).tip_r95_px > 60
+    assert still(tip(at(100), 0.97), tip(at(160), 0.01)).tip_r95_px < 8
+    assert still(tip(at(100), 0.1)).status == "absent"
+    assert from_still(evidence_of(tip(at(100), 0.6))).status == "absent"  # no shaft

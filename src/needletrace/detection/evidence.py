@@ -13,6 +13,7 @@ from needletrace.detection.view import View
 _MOST_CANDIDATES = 5
 _LEAST_SHARE = 0.002
 _REACH_CELLS = 2
+_CLEAREST_CELLS = 12
 _ROOM_AHEAD_UNITS = 10
 # Peaks this close, in the view's units, are one needle whose end is vague.
 SAME_TIP_UNITS = 20
@@ -52,6 +53,12 @@ class Evidence:
     @property
     def best_share(self) -> float:
         return self.share_near(self.candidates[0].tip_px) if self.candidates else 0.0
+
+    @property
+    def shaft_clarity(self) -> float:
+        """The mean probability of the clearest cells of the shaft map."""
+        clearest = np.sort(self.shaft_logits, axis=None)[-_CLEAREST_CELLS:]
+        return float(np.mean(0.5 + 0.5 * np.tanh(clearest / 2)))
 
     def share_near(self, tip_px: Array) -> float:
         """The probability that the tip is at or close to a point."""

@@ -12,10 +12,10 @@ Scores = dict[Hypothesis | None, float]
 
 _SWITCH_COST = 1.5
 # A trusted needle is reported for as long as its log odds stay above this.
-_HOLD_BAR = -2.0
-_SLID_BONUS = 2.0
+_HOLD_BAR = -1.2
+_SLID_BONUS = 2.3
 # Once a needle has been seen to slide, what lies still is likelier its old track, or fascia.
-_STILL_PENALTY = 5.0
+_STILL_PENALTY = 4.0
 _VOUCHED_BONUS = 8.0
 # How long a tip is predicted with nothing at all to go on.
 _BLIND_S = 1.3

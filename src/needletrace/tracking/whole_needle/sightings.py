@@ -17,11 +17,13 @@ from needletrace.tracking.whole_needle.motion import Belief, widest_sd
 # The radius that holds 95% of a two-dimensional Laplace law, in standard deviations.
 _R95_PER_SD = 2.74
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
-_LEAST_SD_UNITS = 1.0
-_LEAST_STILL_SHARE = 0.35
-_LEAST_SEEN_SHARE = 0.1
+_LEAST_SD_UNITS = 0.8
+# Set so that 3% of the needle-free backgrounds that training left out reach it.
+_LEAST_STILL_SCORE = 0.25
+_LEAST_SEEN_SHARE = 0.22
 _FAVOUR_PER_TRUST = 0.4
-_STUB_UNITS = 10.0
+_STUB_UNITS = 14.0
+_LEAST_STUB_ODDS = 1.0
 
 
 def absent(evidence: Evidence) -> Sighting:
@@ -29,8 +31,8 @@ def absent(evidence: Evidence) -> Sighting:
 
 
 def from_still(evidence: Evidence) -> Sighting:
-    """The likeliest tip, unless it is too doubtful."""
-    if evidence.best_share < _LEAST_STILL_SHARE:
+    """The likeliest tip, unless it or its shaft is too doubtful."""
+    if evidence.best_share * evidence.shaft_clarity < _LEAST_STILL_SCORE:
         return absent(evidence)
     best, unit_px = evidence.candidates[0], evidence.view.unit_px
     shaft_px = trace_shaft(evidence, best.tip_px, best.heading)
@@ -46,6 +48,10 @@ def from_track(hypothesis: Hypothesis, record: Record, belief: Belief, doubt_px:
     evidence, step, tip_px = record.evidence, record.steps[hypothesis], belief.mean[:2]
     shaft_px = _shaft_to_entry(hypothesis, record, tip_px)
     if shaft_px is None:
+        return absent(evidence)
+    # At the sector's edge, any speck passes for the last of a needle that has been pulled out.
+    is_stub = math.dist(shaft_px[0], shaft_px[-1]) < _STUB_UNITS * evidence.view.unit_px
+    if is_stub and step.log_odds < _LEAST_STUB_ODDS:
         return absent(evidence)
     if step.candidate is not None and step.seen:
         favour = math.exp(_FAVOUR_PER_TRUST * max(hypothesis.trust, 0))
