@@ -16,6 +16,8 @@ _HOLD_BAR = -1.2
 _SLID_BONUS = 2.3
 # Once a needle has been seen to slide, what lies still is likelier its old track, or fascia.
 _STILL_PENALTY = 4.0
+_UNMOVED_PENALTY = 4.0
+_FIRST_MOVE = 0.1
 _VOUCHED_BONUS = 8.0
 # How long a tip is predicted with nothing at all to go on.
 _BLIND_S = 1.3
@@ -67,4 +69,7 @@ def _reward(hypothesis: Hypothesis, step: Step, record: Record) -> float:
         reward += _VOUCHED_BONUS * hypothesis.vouched_for
     if record.after_sliding and not hypothesis.vouched_for:
         reward -= _STILL_PENALTY * (1 - hypothesis.slid)
+        # Before it moved, this may have been a speck where the needle later came in.
+        if step.slid < _FIRST_MOVE:
+            reward -= _UNMOVED_PENALTY * hypothesis.slid
     return reward

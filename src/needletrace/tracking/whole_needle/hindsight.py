@@ -13,9 +13,10 @@ from needletrace.tracking.whole_needle.motion import Belief
 # Each frame is judged with at least this much of what follows, and memory stays bounded.
 _LAG_S = 2.5
 _MOST_HELD = 1500
-_PUSH_S = 0.4
-_LONGEST_UNNOTICED_S = 1.5
+_PUSH_S = 0.25
+_LONGEST_UNNOTICED_S = 0.7
 _LEAST_IN_UNITS = 4.0
+_BACK_MARGIN = 1.3
 
 
 @dataclass(slots=True)
@@ -93,7 +94,7 @@ def _entering(
         for index in reversed(range(first)):
             back_px = speed_px_s * (first_s - records[index].tick.time_s)
             # The further back, the less sure it is that the needle was in at all.
-            if length_px - 1.3 * back_px < _LEAST_IN_UNITS * evidence.view.unit_px:
+            if length_px - _BACK_MARGIN * back_px < _LEAST_IN_UNITS * evidence.view.unit_px:
                 break
             line_px = straight_shaft(start_px - heading * back_px, heading, length_px - back_px)
             radius_px = 8 * evidence.view.unit_px + back_px

@@ -14,7 +14,7 @@ from needletrace.tracking.whole_needle.motion import Belief, Forecast
 OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
-_TRUST_BAR = 0.8
+_TRUST_BAR = 0.6
 _WORST_ODDS = -1.0
 _TRUST_NEEDED = 1.2
 # In a recording's first frame nothing can have slid yet, so a clear needle needs less.
@@ -62,6 +62,8 @@ class Step:
     """Since the tip or the shaft last showed."""
     doubt_px: float
     """How far a hand that changed its mind could have moved the tip while it was unseen."""
+    slid: float = 0.0
+    """The hypothesis's `slid` so far."""
 
     @property
     def seen(self) -> bool:
@@ -121,6 +123,7 @@ class Hypothesis:
             self.step.unseen_s = last.unseen_s + tick.interval_s
             speed_px_s = 0 if tick.pushed_mm is not None else abs(posterior.mean[motion.SPEED])
             self.step.doubt_px = last.doubt_px + 2.2 * speed_px_s * tick.interval_s
+        self.step.slid = self.slid
         if candidate is not None:
             self._earn_trust(odds, tick.weight, slid_units)
 

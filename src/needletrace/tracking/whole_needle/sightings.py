@@ -14,8 +14,8 @@ from needletrace.tracking.whole_needle.hypotheses import Record
 from needletrace.tracking.whole_needle.hypothesis import Hypothesis
 from needletrace.tracking.whole_needle.motion import Belief, widest_sd
 
-# The radius that holds 95% of a two-dimensional Laplace law, in standard deviations.
-_R95_PER_SD = 2.74
+# Set on simulated clips. A Gaussian would need 2.45, but the network overstates its error.
+_R95_PER_SD = 2.35
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
 _LEAST_SD_UNITS = 0.8
 # Set so that 3% of the needle-free backgrounds that training left out reach it.

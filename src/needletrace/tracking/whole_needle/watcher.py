@@ -13,7 +13,7 @@ from needletrace.detection.sector import find_sector
 from needletrace.detection.view import View
 
 # Long enough for a slow needle to show as a change, and short enough for the probe to stay put.
-LOOK_BACK_S = 0.5
+LOOK_BACK_S = 0.8
 _LOOK_BACK_STEP_S = 0.03
 # The sector and the way up are checked often at first, and then seldom.
 _SURVEY_GAPS_S = (0.2, 2.0)
