@@ -47,6 +47,16 @@ def test_peaks_share_the_odds_with_no_needle():
     assert (first.shows, second.shows) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("heading_x", "column", "shares"), [(1, 63, []), (1, 58, [0.2]), (-1, 63, [0.5])]
+)
+def test_a_line_that_runs_out_of_the_image_is_doubted(heading_x, column, shares):
+    maps = empty_maps()
+    maps[Map.TIP, 30, column], maps[Map.HEADING_X] = 0, heading_x
+    candidates = read_maps(maps, View((0, 0, 256, 256))).candidates
+    assert [each.share for each in candidates] == pytest.approx(shares)
+
+
 def test_a_mixture_gives_each_look_an_equal_say():
     sure, blind = empty_maps(), empty_maps()
     sure[Map.TIP, 10, 20], sure[Map.OFFSET_Y] = np.log(9), 0.25

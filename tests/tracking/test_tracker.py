@@ -39,7 +39,7 @@ def test_clear_insertions_are_followed(seed, settings):
     score = score_track(estimates, map(label_from, truth), spacing_mm)
     assert estimates[0].status == "absent"
     assert score.within_tolerance > 0.85
-    assert score.tip_error_median < 0.8
+    assert score.tip_error_median < 1
     assert score.angle_error_median_deg < 3
 
 

@@ -1,7 +1,7 @@
 """What the network's maps say about one frame, in the image's own pixels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,7 +14,9 @@ _MOST_CANDIDATES = 5
 _LEAST_SHARE = 0.002
 _REACH_CELLS = 2
 _CLEAREST_CELLS = 12
-_ROOM_AHEAD_UNITS = 10
+# Of the room ahead of a tip, in the view's units.
+_LEAST_ROOM_UNITS, _AMPLE_ROOM_UNITS = 8, 32
+_CRAMPED_ODDS = 0.25
 # Peaks this close, in the view's units, are one needle whose end is vague.
 SAME_TIP_UNITS = 20
 
@@ -91,11 +93,20 @@ def read_maps(maps: Array, view: View) -> Evidence:
             _candidate(maps[:, *window], _CENTRES_PX[:, *window], shares[window], view)
         )
         shares[window] = 0
-    # A line that runs on out of the image is a fascia, or a needle whose tip is not in the picture.
-    ahead_px = _ROOM_AHEAD_UNITS * view.unit_px
-    candidates = [each for each in candidates if view.holds(each.tip_px + ahead_px * each.heading)]
+    candidates = [each for candidate in candidates if (each := _near_edge(candidate, view))]
     candidates.sort(key=lambda each: -each.share)
     return Evidence(view, candidates, maps[Map.SHAFT].copy(), maps[_HEADING].copy())
+
+
+def _near_edge(candidate: Candidate, view: View) -> Candidate | None:
+    """A line that runs on out of the image is a fascia, or a needle whose tip is not in it."""
+    tip_px, ahead_px = candidate.tip_px, candidate.heading * view.unit_px
+    if view.holds(tip_px + _AMPLE_ROOM_UNITS * ahead_px):
+        return candidate
+    if not view.holds(tip_px + _LEAST_ROOM_UNITS * ahead_px):
+        return None
+    discounted = _CRAMPED_ODDS * candidate.share
+    return replace(candidate, share=discounted / (discounted + 1 - candidate.share))
 
 
 def _candidate(maps: Array, centres_px: Array, shares: Array, view: View) -> Candidate:

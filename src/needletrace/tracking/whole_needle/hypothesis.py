@@ -14,7 +14,7 @@ from needletrace.tracking.whole_needle.motion import Belief, Forecast
 OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
-_TRUST_BAR = 0.6
+_TRUST_BAR = 0.7
 _WORST_ODDS = -1.0
 _TRUST_NEEDED = 1.2
 # In a recording's first frame nothing can have slid yet, so a clear needle needs less.

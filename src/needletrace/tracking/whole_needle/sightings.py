@@ -14,11 +14,11 @@ from needletrace.tracking.whole_needle.hypotheses import Record
 from needletrace.tracking.whole_needle.hypothesis import Hypothesis
 from needletrace.tracking.whole_needle.motion import Belief, widest_sd
 
-# Set on simulated clips. A Gaussian would need 2.45, but the network overstates its error.
-_R95_PER_SD = 2.35
+# The radius that holds 95% of a two-dimensional Laplace law, in standard deviations.
+_R95_PER_SD = 2.74
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
 _LEAST_SD_UNITS = 0.8
-# Set so that 3% of the needle-free backgrounds that training left out reach it.
+# Set so that under 3% of the needle-free backgrounds that training left out reach it.
 _LEAST_STILL_SCORE = 0.25
 _LEAST_SEEN_SHARE = 0.22
 _FAVOUR_PER_TRUST = 0.4
@@ -50,8 +50,9 @@ def from_track(hypothesis: Hypothesis, record: Record, belief: Belief, doubt_px:
     if shaft_px is None:
         return absent(evidence)
     # At the sector's edge, any speck passes for the last of a needle that has been pulled out.
-    is_stub = math.dist(shaft_px[0], shaft_px[-1]) < _STUB_UNITS * evidence.view.unit_px
-    if is_stub and step.log_odds < _LEAST_STUB_ODDS:
+    entry_px, stub_px = hypothesis.entry_px, _STUB_UNITS * evidence.view.unit_px
+    is_stub = entry_px is not None and math.dist(tip_px, entry_px) < stub_px
+    if is_stub and step.log_odds < _LEAST_STUB_ODDS and not hypothesis.vouched_for:
         return absent(evidence)
     if step.candidate is not None and step.seen:
         favour = math.exp(_FAVOUR_PER_TRUST * max(hypothesis.trust, 0))
