@@ -98,6 +98,16 @@ def test_a_steady_tip_is_carried_through_a_shadow(causal):
 
 
 @both_ways
+def test_the_end_of_the_shaft_at_a_shadows_edge_is_not_taken_for_the_tip(causal):
+    lengths_px = 30 + np.arange(110) * 40 / FPS
+    frames = behind_a_shadow(lengths_px)
+    frames[58:66] = [[tip(at(90), 0.8)]] * 8
+    sightings = follow(frames, causal)
+    assert {each.status for each in sightings[58:66]} == {"predicted"}
+    assert errors_px(sightings, lengths_px).max() < 2
+
+
+@both_ways
 @pytest.mark.parametrize("last_px", [110, 50])
 def test_the_radius_holds_a_hand_that_stops_or_pulls_back_unseen(causal, last_px):
     lengths_px = np.interp(np.arange(120), [0, 60, 105], [30, 110, last_px])

@@ -1,7 +1,7 @@
 """One account of where the needle has been."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,8 @@ _FAINTEST_SLIDING = -3.0
 _FULL_SLIDE_UNITS = 25.0
 # Time tells a needle from its rivals better than one frame can, so they count only in part.
 _RIVAL_WEIGHT = 0.3
+_EDGE_DOUBT_S = 0.6
+_EDGE_UNITS = 10.0
 _HEADING_LAG_S = 0.2
 
 
@@ -89,6 +91,8 @@ class Hypothesis:
         self.entry_px: Array | None = None
         self.slid = 0.0
         """From 0 for a tip that has lain still, to 1 for one that has plainly slid."""
+        self._last_seen_px = candidate.tip_px
+        self._in_shadow_s = -math.inf
         self._travel = self._least_travel = self._most_travel = 0.0
         self._earn_trust(odds + _FIRST_FRAME_CREDIT * tick.is_first, tick.weight, 0.0)
 
@@ -106,6 +110,8 @@ class Hypothesis:
         self, ahead: Forecast, candidate: Candidate | None, evidence: Evidence, tick: Tick
     ) -> None:
         unit_px, last = evidence.view.unit_px, self.step
+        if candidate is not None and self._is_shadows_edge(candidate, ahead, tick, unit_px):
+            candidate = replace(candidate, shows=False)
         prior, posterior = motion.correct(ahead, candidate, unit_px)
         heading, odds = last.heading, -math.inf
         if candidate is not None:
@@ -119,6 +125,7 @@ class Hypothesis:
         slid_units = 0.0
         if self.step.seen:
             slid_units = self._slide(last, tick, unit_px)
+            self._last_seen_px = posterior.mean[:2]
         else:
             self.step.unseen_s = last.unseen_s + tick.interval_s
             speed_px_s = 0 if tick.pushed_mm is not None else abs(posterior.mean[motion.SPEED])
@@ -126,6 +133,19 @@ class Hypothesis:
         self.step.slid = self.slid
         if candidate is not None:
             self._earn_trust(odds, tick.weight, slid_units)
+
+    def _is_shadows_edge(
+        self, candidate: Candidate, ahead: Forecast, tick: Tick, unit_px: float
+    ) -> bool:
+        """Where a shaft runs into a shadow, the end of what shows can pass for its tip."""
+        if not candidate.shows:
+            self._in_shadow_s = tick.time_s
+            return False
+        return (
+            tick.time_s - self._in_shadow_s < _EDGE_DOUBT_S
+            and math.dist(candidate.tip_px, self._last_seen_px) < _EDGE_UNITS * unit_px
+            and (ahead.mean[:2] - candidate.tip_px) @ candidate.heading > _EDGE_UNITS / 2 * unit_px
+        )
 
     def _slide(self, last: Step, tick: Tick, unit_px: float) -> float:
         """How much new ground the tip has covered, in units. Jitter and leaps cover none."""
