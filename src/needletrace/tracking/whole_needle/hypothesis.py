@@ -26,6 +26,8 @@ _FAINTEST_SLIDING = -3.0
 _FULL_SLIDE_UNITS = 25.0
 # Time tells a needle from its rivals better than one frame can, so they count only in part.
 _RIVAL_WEIGHT = 0.3
+# A hand that turns back parts from the forecast at twice its speed.
+_DOUBT_PER_SPEED = 2.2
 _EDGE_DOUBT_S = 0.6
 _EDGE_UNITS = 10.0
 _HEADING_LAG_S = 0.2
@@ -129,7 +131,7 @@ class Hypothesis:
         else:
             self.step.unseen_s = last.unseen_s + tick.interval_s
             speed_px_s = 0 if tick.pushed_mm is not None else abs(posterior.mean[motion.SPEED])
-            self.step.doubt_px = last.doubt_px + 2.2 * speed_px_s * tick.interval_s
+            self.step.doubt_px = last.doubt_px + _DOUBT_PER_SPEED * speed_px_s * tick.interval_s
         self.step.slid = self.slid
         if candidate is not None:
             self._earn_trust(odds, tick.weight, slid_units)
@@ -142,7 +144,8 @@ class Hypothesis:
             self._in_shadow_s = tick.time_s
             return False
         return (
-            tick.time_s - self._in_shadow_s < _EDGE_DOUBT_S
+            candidate.share < 1  # A person's word is never doubted.
+            and tick.time_s - self._in_shadow_s < _EDGE_DOUBT_S
             and math.dist(candidate.tip_px, self._last_seen_px) < _EDGE_UNITS * unit_px
             and (ahead.mean[:2] - candidate.tip_px) @ candidate.heading > _EDGE_UNITS / 2 * unit_px
         )
