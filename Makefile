@@ -26,6 +26,7 @@ bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/simulated_clips.py
 	$(BIN)/python benchmarks/stress_2d.py
 	$(BIN)/python benchmarks/speed_2d.py
+	$(BIN)/python benchmarks/adaptation.py
 	$(BIN)/python benchmarks/compare_3d.py
 	$(BIN)/python benchmarks/simulated_3d.py
 	$(BIN)/python benchmarks/stress_3d.py

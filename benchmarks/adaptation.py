@@ -1,25 +1,30 @@
-"""What adapting on some of the convex phantom's insertions gains on the others.
+"""What adapting on four of the convex phantom's insertions gains on the fifth.
 
-python benchmarks/adaptation.py [--folds N]
+python benchmarks/adaptation.py [--insertions v00 v01 ...] [--steps N]
 """
 
 import argparse
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import percent, print_table, shared_data, timed
 
 from needletrace.api.adapt import adapt
 
+INSERTIONS = ("v00", "v01", "v03", "v07", "v10")
 
-def rows(labels: Path, folds: int) -> Iterator[tuple[object, ...]]:
-    for seed in range(folds):
+
+def rows(
+    labels: Path, insertions: Sequence[str], steps: int | None
+) -> Iterator[tuple[object, ...]]:
+    for name in insertions:
         with tempfile.TemporaryDirectory() as folder, timed() as cost:
-            adapted = adapt([labels], Path(folder) / "thrown-away.onnx", seed=seed)
+            thrown_away = Path(folder) / "adapted.onnx"
+            adapted = adapt([labels], thrown_away, hold_back=[f"{name}_f"], steps=steps)
         scores = adapted.before, adapted.after
         yield (
-            ", ".join(name.split()[-1].split("_")[0] for name in adapted.held_back),
+            name,
             adapted.before.needle_frames,
             " to ".join(percent(score.within_tolerance) for score in scores),
             " to ".join(f"{score.tip_error_median:.1f}" for score in scores),
@@ -30,10 +35,9 @@ def rows(labels: Path, folds: int) -> Iterator[tuple[object, ...]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--folds", type=int, default=3, help="how many choices of what to hold back"
-    )
-    folds = parser.parse_args().folds
+    parser.add_argument("--insertions", nargs="+", choices=INSERTIONS, default=INSERTIONS)
+    parser.add_argument("--steps", type=int, help="in place of the usual number")
+    options = parser.parse_args()
     if needles := shared_data("needles"):
         columns = (
             "Held back",
@@ -43,7 +47,8 @@ def main() -> None:
             "Mean of found, px",
             "Seconds",
         )
-        print_table("Adapting", columns, rows(needles / "convex-phantom" / "labels.csv", folds))
+        labels = needles / "convex-phantom" / "labels.csv"
+        print_table("Adapting", columns, rows(labels, options.insertions, options.steps))
 
 
 if __name__ == "__main__":

@@ -81,9 +81,20 @@ def test_adapting_holds_back_a_whole_recording_and_gives_a_usable_model(cli, tmp
             labels.append(Label(None, truth.tip_px, source=name))
     write_labels(tmp_path / "labels.csv", labels)
     out = tmp_path / "mine.onnx"
-    done = cli("train", "--labels", tmp_path / "labels.csv", "--steps", 2, "--out", out)
+    done = cli(
+        "train",
+        "--labels",
+        tmp_path / "labels.csv",
+        "--hold-back",
+        "run2_",
+        "--steps",
+        2,
+        "--out",
+        out,
+    )
     assert done.code == 0
     assert "Trained on 4 frames. Held back 4" in done.out
+    assert "run2_f*.png" in done.out
     assert "Median error" in done.out
     assert Tracker(model=out).model_version != Tracker().model_version
 

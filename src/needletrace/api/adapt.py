@@ -36,6 +36,7 @@ def adapt(
     out: str | Path,
     *,
     inputs: Sequence[str | Path] = (),
+    hold_back: Sequence[str] = (),
     model: str | Path | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -50,13 +51,21 @@ def adapt(
         Reviewed result folders, or `labels.csv` files.
     inputs
         The recording for each of `labels`, where that is not in a result or beside the file.
+    hold_back
+        Parts of the names of the recordings to test on. By default, a third are drawn by lot.
     model
         The weights to start from, in place of the shipped ones.
     """
     with model_file(Path(out), overwrite, steps, seed) as draft:
         recordings = read_recordings([*map(Path, labels)], [*map(Path, inputs)])
         warnings = []
-        if len(recordings) == 1:
+        if hold_back:
+            held_back = [name for name in recordings if any(part in name for part in hold_back)]
+            if len(held_back) in (0, len(recordings)):
+                raise InputError(
+                    f"--hold-back must match some of these, but not all: {', '.join(recordings)}."
+                )
+        elif len(recordings) == 1:
             recordings = _split_in_time(*recordings.popitem())
             held_back = list(recordings)[1:]
             warnings.append(

@@ -20,6 +20,7 @@ def train(
     out: Path,
     labels: Annotated[tuple[Path, ...], _SEVERAL] = (),
     inputs: Annotated[tuple[Path, ...], _SEVERAL, Parameter(name="--input")] = (),
+    hold_back: Annotated[tuple[str, ...], _SEVERAL] = (),
     model: Path | None = None,
     method: Literal["default", "mlp-kalman", "echoes"] = "default",
     backgrounds: Path | None = None,
@@ -38,6 +39,8 @@ def train(
         Reviewed result folders, or labels.csv files.
     inputs
         The recording for each of --labels, if it has moved or was never tracked.
+    hold_back
+        With --labels: parts of the names of the recordings to test on, in place of a random third.
     model
         With --labels: the weights to start from, in place of the shipped ones.
     method
@@ -57,8 +60,8 @@ def train(
 
     if labels and (method != "default" or backgrounds or leave_out):
         raise InputError("--labels adapts the default detector. Drop --method and --backgrounds.")
-    if not labels and (inputs or model):
-        raise InputError("--input and --model are for adapting. Add --labels.")
+    if not labels and (inputs or hold_back or model):
+        raise InputError("--input, --hold-back and --model are for adapting. Add --labels.")
     from_nothing.require_training_extra()
     if labels:
         from needletrace.api.adapt import adapt
@@ -68,6 +71,7 @@ def train(
                 labels,
                 out,
                 inputs=inputs,
+                hold_back=hold_back,
                 model=model,
                 steps=steps,
                 seed=seed,
