@@ -25,10 +25,10 @@ from needletrace.training.export import from_onnx, to_onnx
 from needletrace.training.optimiser import Optimiser
 from needletrace.training.samples import SAMPLE, simulate_sample
 
-STEPS = 300
-_RATE = 4e-4
+STEPS = 150
+_RATE = 1.5e-3
 # The rest of each batch is simulated, so that the detector does not forget other needles.
-_CONFIRMED_PER_BATCH = 12
+_CONFIRMED_PER_BATCH = 16
 _SIMULATED_PER_STEP = 4
 
 

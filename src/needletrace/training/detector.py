@@ -76,15 +76,19 @@ def on_best_device(model: Detector) -> Detector:
     return model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def quick_precision(device_type: str) -> torch.autocast:
+    """bfloat16 nearly doubles the speed where the processor has it, and crawls elsewhere."""
+    has_it = device_type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(device_type, torch.bfloat16, enabled=has_it)
+
+
 def batch_loss(model: Detector, batch: Batch) -> torch.Tensor:
     device = model.grid.device
     inputs = (
         batch[name].to(device, memory_format=torch.channels_last)
         for name in ("image", "change", "entry")
     )
-    # bfloat16 nearly doubles the speed where the processor has it, and crawls where it does not.
-    quick = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
-    with torch.autocast(device.type, torch.bfloat16, enabled=quick):
+    with quick_precision(device.type):
         maps, upside_down = model(*inputs)
     return detector_loss(maps.cpu(), upside_down.cpu(), batch)
 

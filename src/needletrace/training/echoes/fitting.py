@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from needletrace.simulation.backgrounds import Background
-from needletrace.training.detector import Progress, rate_share
+from needletrace.training.detector import Progress, quick_precision, rate_share
 from needletrace.training.echoes.network import EchoNetwork
 from needletrace.training.echoes.samples import CROP, Sample, crop, scene_samples
 from needletrace.training.optimiser import Optimiser
@@ -30,7 +30,6 @@ def train_echo_network(
     torch.manual_seed(seed)
     network = EchoNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = Optimiser(network, RATE, WEIGHT_DECAY)
-    quick = torch.cpu.get_capabilities().get("avx512_bf16", False)
     pool: list[Sample] = []
     while len(pool) < min(steps, FIRST_SAMPLES):
         pool += scene_samples(rng, backgrounds)
@@ -41,7 +40,7 @@ def train_echo_network(
         drawn = (len(pool) * rng.random(BATCH_SIZE) ** 0.6).astype(int)
         crops = zip(*(crop(pool[index], rng) for index in drawn), strict=True)
         images, targets, weights = (torch.from_numpy(np.stack(part)) for part in crops)
-        with torch.autocast("cpu", torch.bfloat16, enabled=quick):
+        with quick_precision("cpu"):
             logits = network(images[:, None].contiguous(memory_format=torch.channels_last))
         loss = 100 * functional.binary_cross_entropy_with_logits(logits.float(), targets, weights)
         optimiser.step(loss, rate_share(step, steps))
