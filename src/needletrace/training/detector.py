@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from needletrace.formats.output import replacing
 from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.dice import Dice
 from needletrace.training.batches import Batch, make_batch
@@ -101,9 +102,8 @@ def rate_share(step: int, steps: int) -> float:
 
 def _save(path: Path, model: Detector, optimiser: Optimiser, done: int) -> None:
     parts = [part.state_dict() for part in optimiser.parts]
-    unfinished = path.with_suffix(".unfinished")
-    torch.save({"model": model.state_dict(), "optimiser": parts, "done": done}, unfinished)
-    unfinished.replace(path)
+    with replacing(path) as draft:
+        torch.save({"model": model.state_dict(), "optimiser": parts, "done": done}, draft)
 
 
 def _restore(path: Path, model: Detector, optimiser: Optimiser) -> int:

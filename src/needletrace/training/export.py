@@ -1,8 +1,9 @@
-"""The detector to and from ONNX, which holds numbers and a graph but no code."""
+"""Networks to and from ONNX, which holds numbers and a graph but no code."""
 
 import copy
 import io
 import warnings
+from typing import Any
 
 import onnx
 import torch
@@ -23,20 +24,29 @@ def without_norms(model: Detector) -> Detector:
     return model
 
 
-def to_onnx(model: Detector) -> bytes:
-    sizes = {"image": INPUT_PX, "change": INPUT_PX // 2, "entry": CELLS}
+def exported(model: nn.Module, inputs: dict[str, torch.Tensor], **options: Any) -> bytes:
+    """Any network as ONNX. `options` go to torch's exporter."""
     stored = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
-            without_norms(model),
-            tuple(torch.zeros(1, 1, size, size) for size in sizes.values()),
+            model,
+            tuple(inputs.values()),
             stored,  # type: ignore[arg-type]
-            input_names=list(sizes),
-            output_names=["maps", "upside_down"],
-            do_constant_folding=False,  # keeps the weights' names, for `from_onnx`
+            input_names=list(inputs),
             dynamo=False,  # the newer exporter writes source paths into the file
+            **options,
         )
     return stored.getvalue()
+
+
+def to_onnx(model: Detector) -> bytes:
+    sizes = {"image": INPUT_PX, "change": INPUT_PX // 2, "entry": CELLS}
+    return exported(
+        without_norms(model),
+        {name: torch.zeros(1, 1, size, size) for name, size in sizes.items()},
+        output_names=["maps", "upside_down"],
+        do_constant_folding=False,  # keeps the weights' names, for `from_onnx`
+    )
 
 
 def from_onnx(stored: bytes) -> Detector:

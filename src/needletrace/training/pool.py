@@ -1,12 +1,12 @@
 """Simulated samples on disk. Simulating one costs more than training on it, so each is reused."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from needletrace.core.arrays import Array
+from needletrace.formats.output import replacing
 from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.dice import Dice
 from needletrace.training.samples import SAMPLE, simulate_sample
@@ -34,8 +34,6 @@ class Pool:
 
     def _simulate(self, shard: int, path: Path) -> None:
         numbers = range(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE)
-        unfinished = path.with_suffix(f".{os.getpid()}")
-        np.stack([simulate_sample(self._seed, n, self._backgrounds) for n in numbers]).tofile(
-            unfinished
-        )
-        unfinished.replace(path)
+        samples = [simulate_sample(self._seed, number, self._backgrounds) for number in numbers]
+        with replacing(path) as draft:
+            np.stack(samples).tofile(draft)

@@ -1,7 +1,5 @@
 """Trains the echo network from nothing but simulation and needle-free backgrounds."""
 
-import io
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +10,7 @@ from needletrace.simulation.backgrounds import Background
 from needletrace.training.detector import Progress, quick_precision, rate_share
 from needletrace.training.echoes.network import EchoNetwork
 from needletrace.training.echoes.samples import CROP, Sample, crop, scene_samples
+from needletrace.training.export import exported
 from needletrace.training.optimiser import Optimiser
 
 STEPS = 19_000
@@ -45,19 +44,9 @@ def train_echo_network(
         loss = 100 * functional.binary_cross_entropy_with_logits(logits.float(), targets, weights)
         optimiser.step(loss, rate_share(step, steps))
         progress(step + 1, steps)
-    return _to_onnx(network)
-
-
-def _to_onnx(network: EchoNetwork) -> bytes:
-    stored = io.BytesIO()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            network.eval(),
-            (torch.zeros(1, 1, *CROP),),
-            stored,  # type: ignore[arg-type]
-            input_names=["slices"],
-            output_names=["logits"],
-            dynamic_axes={"slices": {2: "ranges", 3: "beams"}, "logits": {2: "rows", 3: "columns"}},
-            dynamo=False,
-        )
-    return stored.getvalue()
+    return exported(
+        network.eval(),
+        {"slices": torch.zeros(1, 1, *CROP)},
+        output_names=["logits"],
+        dynamic_axes={"slices": {2: "ranges", 3: "beams"}, "logits": {2: "rows", 3: "columns"}},
+    )
