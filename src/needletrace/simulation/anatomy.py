@@ -90,6 +90,23 @@ class Anatomy:
             capsule_db = dice.between(8, 30) + self._patchy * dice.around(6)
             self.bright += bell(outside / dice.scale(0.002, 0.013)) * power(capsule_db)
 
+    def add_capsule(self, through: Pair, level_db: float) -> None:
+        """An organ whose thick, bright wall passes through a point, as a kidney's does."""
+        dice = self._dice
+        radius, flatness = dice.scale(0.1, 0.5), dice.between(0.45, 1)
+        bearing_rad = dice.between(-0.3, math.pi + 0.3)
+        across = (self._probe.x - through[0]) / radius - math.cos(bearing_rad)
+        down = (self._probe.y - through[1]) / (radius * flatness) - math.sin(bearing_rad)
+        outside = (cv2.magnitude(across, down) - 1) * radius * flatness
+        outside += self._rough * dice.between(0, 0.005) + self._patchy * dice.between(0, 0.008)
+        self.level_db += step(-outside / 0.005) * dice.between(-12, 6)
+        self.bright += bell(outside / dice.scale(0.003, 0.013)) * power(
+            level_db + self._patchy * dice.around(4)
+        )
+        if dice.chance(0.4):  # A bright core, with one sharp edge.
+            core = step(-outside / 0.02 - 2) * step(down * dice.between(15, 60))
+            self.level_db += core * dice.between(6, 18)
+
     def add_fascia(self) -> None:
         """A sheet that crosses the whole image."""
         dice = self._dice

@@ -1,7 +1,7 @@
 """Real needle-free images, as tissue for simulated needles."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 
 from needletrace.core.arrays import Array
 from needletrace.core.errors import InputError
-from needletrace.simulation.dice import Dice
+from needletrace.simulation.dice import Dice, step
 
 _SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 _STORED_SIZE_PX = 448
@@ -82,6 +82,24 @@ def _inner_box(imaged: Array) -> tuple[float, float, float, float]:
 def pick(dice: Dice, backgrounds: Sequence[Background]) -> Background:
     weights = np.cumsum([background.weight for background in backgrounds])
     return backgrounds[int(np.searchsorted(weights, dice.between(0, weights[-1])))]
+
+
+def invented(dice: Dice, backgrounds: Sequence[Background]) -> Background:
+    """One of the images, bent and perhaps patched with another, so that none is learnt by heart."""
+    base = pick(dice, backgrounds)
+    pixels, shape = base.pixels, base.pixels.shape
+    if dice.chance(0.3):
+        patch = tissue_patch(dice, pick(dice, backgrounds), _STORED_SIZE_PX)
+        share = step(dice.field(shape, 3, 3) * 4 - 1) * (base.imaged > 0)
+        pixels = cv2.blendLinear(pixels, patch, 1 - share, share)
+    axis, reach_px = np.arange(_STORED_SIZE_PX, dtype=np.float32), dice.between(3, 25)
+    columns = axis + dice.field(shape, 3, 3) * reach_px
+    rows = axis[:, None] + dice.field(shape, 3, 4) * reach_px
+    pixels, imaged = (
+        cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        for image in (pixels, base.imaged)
+    )
+    return replace(base, pixels=pixels, imaged=imaged)
 
 
 def whole_view(dice: Dice, background: Background, size: int) -> tuple[Array, Array]:

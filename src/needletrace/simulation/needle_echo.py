@@ -52,9 +52,10 @@ class NeedleEcho:
         has_blob = dice.chance(0.75 if convex else 0.2 if floats else 0.45)
 
         profile_db = self._floating_db(dice, contrast_db) if floats else self._profile_db(dice)
-        self._shaft = self._cross_section(dice) * power(contrast_db + profile_db)
+        self._level_db = contrast_db + profile_db
+        self._shaft = self._cross_section(dice) * power(self._level_db)
         self._beneath = self._echoes_beneath(dice, contrast_db, profile_db)
-        self._shadow_db = dice.maybe(0.35, 1, 9)
+        self._shadow_db: Array | float = dice.maybe(0.35, 1, 9)
         self._end_softness = dice.scale(0.001, 0.004)
         deepest_taper_db = 18 if has_blob else contrast_db * (0.8 if floats else 0.5)
         self._taper_db = dice.maybe(0.75 if floats else 0.3, 3, deepest_taper_db)
@@ -78,6 +79,27 @@ class NeedleEcho:
         has_ghost = contrast_db > 11 and dice.chance(0.5 if convex else 0.08)
         self._ghost = self._draw_ghost(dice, contrast_db) if has_ghost else None
         self._channel = self._channel_ahead(dice, contrast_db) if dice.chance(0.15) else None
+
+    def make_hollow(self, dice: Dice) -> None:
+        """A cannula rings for longer than a wire does, and shades more where it is in the plane."""
+        below, (repeats, haze) = np.maximum(self._below, 0), self._beneath
+        in_plane = step((self._level_db - 0.5 * self._level_db.max()) / 3)
+        if dice.chance(0.25 if self._probe.fan.convex else 0.7):
+            far_wall = bell((below - self._width * dice.between(2.5, 4.5) - 0.004) / self._width)
+            ripple_db = dice.wave(self._along, dice.scale(4, 15)) * dice.between(0, 5)
+            repeats = repeats + far_wall * power(self._level_db + ripple_db - dice.between(0, 8))
+        if dice.chance(0.75 if self._probe.fan.convex else 0.15):
+            level_db = min(float(self._level_db.max()) - dice.between(3, 14), 20)
+            streaks_db = dice.wave(self._probe.beam, dice.scale(8, 50)) * dice.between(0, 3)
+            curtain = decay(below / dice.scale(0.03, 0.2)) * (below > 0)
+            haze = haze + curtain * power(level_db + streaks_db)
+        else:
+            self._shadow_db = in_plane * dice.between(1, 10)
+        self._beneath = repeats, haze
+        if dice.chance(0.5):  # With no stylet in it, its tip gives no echo of its own.
+            self._blob *= gain(-dice.between(4, 15))
+            self._taper_db = min(self._taper_db, 0.4 * float(self._level_db.max()))
+            self._blob_behind = self._shaft_behind = min(self._shaft_behind, self._blob_behind) / 2
 
     def render(self, inserted: float) -> tuple[Array, Array, Array]:
         """The needle's own echo, the diffuse artefacts round it, and its shadow in dB."""

@@ -119,6 +119,13 @@ class Scene:
         touching = path.points(np.array([path.length + self._dice.between(-0.15, 0.06)]))[0]
         self._anatomy.add_organ(tuple(touching.tolist()))
 
+    def add_capsule(self, needle: SceneNeedle, inserted: float) -> None:
+        """A wall about as bright as the needle, which its tip is near, in or just through."""
+        dice = self._dice
+        through = needle.path.points(np.array([inserted + dice.between(-0.15, 0.05)]))[0]
+        level_db = min(self.contrast_db + dice.between(-9, 3), 30)
+        self._anatomy.add_capsule(tuple(through.tolist()), level_db)
+
     def hides(self, moment: Moment) -> bool:
         """Whether the tip is in the obstacle's shadow."""
         return (

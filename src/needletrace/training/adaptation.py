@@ -51,7 +51,7 @@ def adapt(
     for step in range(steps):
         dice = Dice(seed, step, 4)
         while len(simulated) < BATCH_SIZE + step * _SIMULATED_PER_STEP:
-            simulated.append(simulate_sample(seed + 1, len(simulated), ()))
+            simulated.append(simulate_sample(seed + 1, (), len(simulated)))
         sources = [confirmed] * _CONFIRMED_PER_BATCH
         sources += [simulated] * (BATCH_SIZE - _CONFIRMED_PER_BATCH)
         samples = [source[dice.index(len(source))] for source in sources]

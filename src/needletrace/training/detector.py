@@ -1,29 +1,36 @@
 """Trains the 2D detector from nothing but simulation and needle-free backgrounds."""
 
 import hashlib
+import math
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 
+from needletrace.core.arrays import Array
 from needletrace.formats.output import replacing
 from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.dice import Dice
 from needletrace.training.batches import Batch, make_batch
-from needletrace.training.export import to_onnx
+from needletrace.training.export import from_onnx, to_onnx, with_norms
+from needletrace.training.hard_samples import simulate_hard_sample
 from needletrace.training.harsh import spoil
 from needletrace.training.loss import detector_loss
-from needletrace.training.network import Detector
+from needletrace.training.network import INPUTS, Detector
 from needletrace.training.optimiser import Optimiser
 from needletrace.training.pool import SHARD_SIZE, Pool
+from needletrace.training.samples import simulate_sample
+from needletrace.training.scanners import on_another_scanner
 
-STEPS = 24_000
+STEPS = 58_000
+# A first round on plain scenes takes this many of the steps, and one on hard scenes the rest.
+_PLAIN_STEPS = 24_000
 BATCH_SIZE = 32
-_RATE = 4e-3
 _WEIGHT_DECAY = 0.08
 _WARM_UP_STEPS = 100
-_COOL_DOWN_SHARE = 0.6
 _USES_PER_SAMPLE = 7
 # Clean pictures come first, and spoilt ones once the detector knows a needle.
 _SPOIL_FROM_STEP = 12_500
@@ -47,28 +54,62 @@ class Recipe:
         return digest.hexdigest()[:12]
 
 
+@dataclass(frozen=True)
+class _Round:
+    """One fall of the learning rate, on one kind of sample."""
+
+    steps: int
+    rate: float
+    cool_down_share: float
+    pool: Pool
+    vary: Callable[[Dice, Array, int], Array]
+    """Changes a stored sample for one step."""
+
+
 def train_detector(recipe: Recipe, work: Path, progress: Progress) -> bytes:
-    """The trained detector as ONNX. Takes up from the last checkpoint under `work`, if any."""
+    """The trained detector as ONNX. Takes up from the last checkpoints under `work`, if any."""
     folder = work / recipe.fingerprint()
-    folder.mkdir(parents=True, exist_ok=True)
-    pool = Pool(folder, recipe.seed, recipe.backgrounds)
-    torch.manual_seed(recipe.seed)
-    model = on_best_device(Detector())
-    optimiser = Optimiser(model, _RATE, _WEIGHT_DECAY)
-    checkpoint = folder / f"checkpoint-{recipe.steps}.pt"
+    plain_steps = math.ceil(recipe.steps * _PLAIN_STEPS / STEPS)
+    first = folder / f"plain-{plain_steps}.onnx"
+    if not first.exists():
+        pool = Pool(folder / "plain", partial(simulate_sample, recipe.seed, recipe.backgrounds))
+        torch.manual_seed(recipe.seed)
+        plain = _Round(plain_steps, 4e-3, 0.6, pool, _vary_plain)
+        stored = _train(Detector(), plain, recipe.seed, lambda done: progress(done, recipe.steps))
+        with replacing(first) as draft:
+            draft.write_bytes(stored)
+    shutil.rmtree(folder / "plain", ignore_errors=True)
+    pool = Pool(folder / "hard", partial(simulate_hard_sample, recipe.seed, recipe.backgrounds))
+    hard = _Round(recipe.steps - plain_steps, 2.5e-3, 0.9, pool, _vary_hard)
+    examples = make_batch(Dice(recipe.seed), [pool.sample(number) for number in range(SHARD_SIZE)])
+    model = with_norms(from_onnx(first.read_bytes()), [examples[name] for name in INPUTS])
+    return _train(model, hard, recipe.seed, lambda done: progress(plain_steps + done, recipe.steps))
+
+
+def _vary_plain(dice: Dice, sample: Array, step: int) -> Array:
+    return spoil(dice, sample) if step >= _SPOIL_FROM_STEP else sample
+
+
+def _vary_hard(dice: Dice, sample: Array, _step: int) -> Array:
+    return spoil(dice, on_another_scanner(dice, sample))
+
+
+def _train(model: Detector, lesson: _Round, seed: int, progress: Callable[[int], None]) -> bytes:
+    model = on_best_device(model)
+    optimiser = Optimiser(model, lesson.rate, _WEIGHT_DECAY)
+    checkpoint = lesson.pool.folder / f"checkpoint-{lesson.steps}.pt"
     done = _restore(checkpoint, model, optimiser) if checkpoint.exists() else 0
-    for step in range(done, recipe.steps):
-        dice = Dice(recipe.seed, step, 1)
+    for step in range(done, lesson.steps):
+        dice = Dice(seed, step, 1)
         # The pool grows as training goes, so that it starts at once and always has news.
         available = SHARD_SIZE + step * BATCH_SIZE // _USES_PER_SAMPLE
-        samples = pool.draw(dice, BATCH_SIZE, available)
-        if step >= _SPOIL_FROM_STEP:
-            samples = [spoil(dice, sample) for sample in samples]
-        loss = batch_loss(model, make_batch(dice, samples))
-        optimiser.step(loss, rate_share(step, recipe.steps))
+        samples = lesson.pool.draw(dice, BATCH_SIZE, available)
+        batch = make_batch(dice, [lesson.vary(dice, sample, step) for sample in samples])
+        share = rate_share(step, lesson.steps, lesson.cool_down_share)
+        optimiser.step(batch_loss(model, batch), share)
         if (step + 1) % _CHECKPOINT_EVERY == 0:
             _save(checkpoint, model, optimiser, step + 1)
-        progress(step + 1, recipe.steps)
+        progress(step + 1)
     return to_onnx(model)
 
 
@@ -85,19 +126,16 @@ def quick_precision(device_type: str) -> torch.autocast:
 
 def batch_loss(model: Detector, batch: Batch) -> torch.Tensor:
     device = model.grid.device
-    inputs = (
-        batch[name].to(device, memory_format=torch.channels_last)
-        for name in ("image", "change", "entry")
-    )
+    inputs = (batch[name].to(device, memory_format=torch.channels_last) for name in INPUTS)
     with quick_precision(device.type):
         maps, upside_down = model(*inputs)
     return detector_loss(maps.cpu(), upside_down.cpu(), batch)
 
 
-def rate_share(step: int, steps: int) -> float:
+def rate_share(step: int, steps: int, cool_down_share: float = 0.6) -> float:
     """A short warm-up, a plateau and a long, straight fall to nothing."""
     warm_up_steps = min(_WARM_UP_STEPS, steps / 10)
-    return min((step + 1) / warm_up_steps, 1, (steps - step) / (_COOL_DOWN_SHARE * steps))
+    return min((step + 1) / warm_up_steps, 1, (steps - step) / (cool_down_share * steps))
 
 
 def _save(path: Path, model: Detector, optimiser: Optimiser, done: int) -> None:

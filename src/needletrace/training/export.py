@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import onnx
@@ -14,6 +15,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from needletrace.detection.layout import CELLS, INPUT_PX
 from needletrace.training.network import Block, Detector
 
+_KERNEL_RMS = 0.12
+
 
 def without_norms(model: Detector) -> Detector:
     """A copy for inference, with each block's normalisation folded into its convolution."""
@@ -22,6 +25,32 @@ def without_norms(model: Detector) -> Detector:
         if isinstance(block, Block) and isinstance(block.norm, nn.BatchNorm2d):
             block.conv, block.norm = fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()
     return model
+
+
+def with_norms(model: Detector, inputs: Sequence[torch.Tensor]) -> Detector:
+    """The inverse of `without_norms`, in place, with the statistics that `inputs` give.
+
+    Each kernel gets the size at which weight decay holds it, so that a learning rate means what it
+    did before the folding.
+    """
+
+    def unfold(block: Block, arguments: tuple[torch.Tensor]) -> None:
+        conv, norm = block.conv, nn.BatchNorm2d(block.conv.out_channels)
+        variance, mean = torch.var_mean(conv(*arguments), (0, 2, 3))
+        growth = _KERNEL_RMS / (conv.weight.square().mean((1, 2, 3)).sqrt() + 1e-9)
+        norm.running_mean, norm.running_var = (mean - conv.bias) * growth, variance * growth**2
+        norm.weight.copy_((norm.running_var + norm.eps).sqrt() / growth)
+        norm.bias.copy_(mean)
+        conv.weight.mul_(growth[:, None, None, None])
+        conv.bias, block.norm = None, norm.eval()
+
+    blocks = [each for each in model.modules() if isinstance(each, Block)]
+    hooks = [block.register_forward_pre_hook(unfold) for block in blocks]
+    with torch.no_grad():
+        model.eval()(*inputs)
+    for hook in hooks:
+        hook.remove()
+    return model.train()
 
 
 def exported(model: nn.Module, inputs: dict[str, torch.Tensor], **options: Any) -> bytes:

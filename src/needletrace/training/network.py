@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from needletrace.detection.layout import CELLS, Map
 
+INPUTS = ("image", "change", "entry")
 _WIDTHS = (32, 48, 64, 96)
 
 
@@ -21,6 +22,12 @@ class Block(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         result = self.norm(self.conv(features)).relu_()
         return features + result if self._residual else result
+
+
+def doubled(features: Tensor) -> Tensor:
+    """Twice as many cells each way. Autocast would do this, and the sums after it, in float32."""
+    with torch.autocast(features.device.type, enabled=False):
+        return functional.interpolate(features, scale_factor=2.0)
 
 
 class Detector(nn.Module):
@@ -78,5 +85,5 @@ class Detector(nn.Module):
         summary = functional.max_pool2d(features, CELLS // 8).flatten(1)
         features = features + self.context(summary)[..., None, None]
         for narrow, up, skip in zip(self.narrow, self.up, (coarse, medium, fine), strict=True):
-            features = up(functional.interpolate(narrow(features), scale_factor=2.0) + skip)
+            features = up(doubled(narrow(features)) + skip)
         return self.head(features), self.upside_down(summary)[:, 0]

@@ -33,7 +33,7 @@ SAMPLE = np.dtype(
 _EXTRA_PRACTICE_FROM = 36_864
 
 
-def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) -> Array:
+def simulate_sample(seed: int, backgrounds: Sequence[Background], index: int) -> Array:
     """One record of `SAMPLE`, with the probe at the top."""
     dice = Dice(seed, index)
     real = backgrounds if dice.chance(0.5) else ()
@@ -60,8 +60,13 @@ def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) ->
     if is_late and not sagittal and extra.chance(0.1):  # It has only just come in.
         now = replace(now, inserted=min(now.inserted, extra.scale(0.025, 0.2)))
     if dice.chance(0.17):
-        scene.obstacle = _draw_obstacle(dice, scene, drawn)
+        scene.obstacle = draw_obstacle(dice, scene, drawn)
+    return as_sample(dice, scene, now)
 
+
+def as_sample(dice: Dice, scene: Scene, now: Moment) -> Array:
+    """A finished scene's picture and an earlier one. A needle that does not show is taken out."""
+    needle = now.needle
     picture = scene.render(now, dice)
     hidden = scene.hides(now)
     if needle and not hidden and picture.tip_contrast < FAINTEST_TIP:
@@ -74,13 +79,13 @@ def simulate_sample(seed: int, index: int, backgrounds: Sequence[Background]) ->
 
     sample = np.zeros((), SAMPLE)
     sample["frame"] = picture.pixels
-    sample["earlier"] = scene.render(_a_moment_before(dice, now), dice).pixels
+    sample["earlier"] = scene.render(a_moment_before(dice, now), dice).pixels
     sample["shaft_px"] = scene.shaft_px(needle.path, now) if needle else np.nan
     sample["tip_shows"] = not hidden
     return sample
 
 
-def _draw_obstacle(dice: Dice, scene: Scene, needle: SceneNeedle | None) -> Obstacle | None:
+def draw_obstacle(dice: Dice, scene: Scene, needle: SceneNeedle | None) -> Obstacle | None:
     """A shadow over the tip, across the shaft or just ahead: a shadow alone says nothing."""
     if needle is None or needle.path.length < 0.2:
         return None
@@ -91,7 +96,7 @@ def _draw_obstacle(dice: Dice, scene: Scene, needle: SceneNeedle | None) -> Obst
     return Obstacle(dice, scene.probe, needle.path, start, start + width)
 
 
-def _a_moment_before(dice: Dice, now: Moment) -> Moment:
+def a_moment_before(dice: Dice, now: Moment) -> Moment:
     """Anything from a clamped probe and a still needle to a scene that has wholly changed."""
     unrest = dice.scale(0.03, 1) * (3 if dice.chance(0.12) else 1)
     travel = 0.0 if dice.chance(0.25) else dice.scale(0.008, 0.4) * (1 if dice.chance(0.7) else -1)
