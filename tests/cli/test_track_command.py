@@ -122,6 +122,8 @@ def test_of_two_tissue_regions_the_one_with_a_needle_is_followed(simulated, tmp_
     assert track.tip_mm[0] == pytest.approx(track.tip_px[0] * (0.2 + 0.1 * side))
     other = needletrace.track(tmp_path / "dual", entry_px=(580 * (1 - side) + 99, 50))
     assert other.header.settings.region_px[0] == 580 * (1 - side)
+    [live] = needletrace.track_live(tmp_path / "dual", needletrace.TrackSettings(stills=True))
+    assert live.estimate.tip_mm == pytest.approx(track.tip_mm[0])
 
 
 def test_no_needle_is_a_result_and_stills_may_differ_in_size(cli, images, tmp_path):
@@ -246,3 +248,13 @@ def test_demo_runs_both_jobs_and_evaluate_reads_the_volume(cli, tmp_path):
     assert (score["labelled"], score["found"] >= 12) == (14, True)
     assert "Partly visible" in cli("evaluate", tmp_path / "locate", "--labels", labels).out
     assert "--overwrite" in cli("demo", "--out", tmp_path).err
+
+
+def test_a_reader_that_has_gone_gets_no_complaint(images, tmp_path):
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    command = [sys.executable, "-m", "needletrace", "track", images, "--stills", "--out", tmp_path]
+    done = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, text=True)
+    os.close(write_end)
+    assert (done.returncode, "pipe" in done.stderr.lower()) == (141, False)
+    assert len(rows_of(tmp_path)) == 3

@@ -13,8 +13,11 @@ from needletrace.simulation.clip import ClipSettings, simulate_clip  # noqa: E40
 from needletrace.simulation.dice import Dice  # noqa: E402
 from needletrace.training import detector, pool  # noqa: E402
 from needletrace.training.batches import make_batch  # noqa: E402
-from needletrace.training.export import from_onnx  # noqa: E402
+from needletrace.training.export import from_onnx, with_norms  # noqa: E402
+from needletrace.training.hard_samples import simulate_hard_sample  # noqa: E402
+from needletrace.training.network import INPUTS  # noqa: E402
 from needletrace.training.samples import SAMPLE  # noqa: E402
+from needletrace.training.scanners import on_another_scanner  # noqa: E402
 
 
 def test_augmentation_moves_the_label_with_the_picture():
@@ -30,7 +33,31 @@ def test_augmentation_moves_the_label_with_the_picture():
         assert centre_px == pytest.approx(cells_to_px(tip_cells), abs=0.2)
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch):
+def test_another_scanner_moves_the_label_with_the_picture():
+    sample = np.zeros((), SAMPLE)
+    sample["shaft_px"] = np.linspace((150, 100), (0, 30), 9)
+    sample["frame"][98:103, 148:153] = 150
+    changed = [on_another_scanner(Dice(seed), sample) for seed in range(60)]
+    assert sum(each["shaft_px"][0, 0] != 150 for each in changed) > 5
+    for each in changed:
+        spot = each["frame"].astype(float)
+        centre_px = (np.indices(spot.shape)[::-1] * spot).sum(axis=(1, 2)) / spot.sum()
+        assert centre_px == pytest.approx(each["shaft_px"][0], abs=0.3)
+        assert each["shaft_px"].min() >= 0
+
+
+def test_unfolding_the_norms_changes_no_answer():
+    batch = make_batch(Dice(0), [simulate_hard_sample(0, (), index) for index in range(4)])
+    inputs, model = [batch[name] for name in INPUTS], from_onnx(SHIPPED_DETECTOR.read_bytes())
+    with torch.no_grad():
+        before, _ = model(*inputs)
+        after, _ = with_norms(model, inputs).eval()(*inputs)
+    assert isinstance(model.fine.norm, torch.nn.BatchNorm2d)
+    np.testing.assert_allclose(after, before, atol=0.01)
+
+
+@pytest.mark.parametrize("last_step", [4, 8], ids=["first round", "second round"])
+def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch, last_step):
     for module, name, value in [
         (detector, "BATCH_SIZE", 2),
         (detector, "_CHECKPOINT_EVERY", 2),
@@ -38,21 +65,21 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch
         (pool, "SHARD_SIZE", 4),
     ]:
         monkeypatch.setattr(module, name, value)
-    assert cli("train", "--steps", 5, "--out", tmp_path / "whole.onnx").code == 0
+    assert cli("train", "--steps", 8, "--out", tmp_path / "whole.onnx").code == 0
 
     batches, batch_loss = [], detector.batch_loss
 
     def interrupted_once(model, batch):
         batches.append(batch)
-        if len(batches) == 4:
+        if len(batches) == last_step:
             raise KeyboardInterrupt
         return batch_loss(model, batch)
 
     monkeypatch.setattr(detector, "batch_loss", interrupted_once)
-    assert cli("train", "--steps", 5, "--out", tmp_path / "resumed.onnx").code == 130
+    assert cli("train", "--steps", 8, "--out", tmp_path / "resumed.onnx").code == 130
     assert not (tmp_path / "resumed.onnx").exists()
-    assert cli("train", "--steps", 5, "--out", tmp_path / "resumed.onnx").code == 0
-    assert len(batches) == 4 + 3
+    assert cli("train", "--steps", 8, "--out", tmp_path / "resumed.onnx").code == 0
+    assert len(batches) == 8 + 2
     assert (tmp_path / "resumed.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
     assert sorted(each.name for each in tmp_path.iterdir()) == ["resumed.onnx", "whole.onnx"]
 

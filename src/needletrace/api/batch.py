@@ -1,7 +1,6 @@
 """Tracks or locates in many inputs, with one folder for each and one summary."""
 
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
@@ -10,10 +9,12 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from needletrace.api.workers import in_processes
+from needletrace.core.cores import usable_cores
 from needletrace.core.errors import InputError
 from needletrace.core.os_errors import plain_message
 from needletrace.core.track import Status
 from needletrace.core.version import __version__
+from needletrace.formats.needles_json import NEEDLES_JSON
 from needletrace.formats.output import fingerprint, replacing
 from needletrace.formats.table import Cell, write_table
 from needletrace.formats.track_files import TRACK_CSV, TrackSettings, read_track
@@ -48,7 +49,7 @@ class _Task:
 
     @property
     def has_result(self) -> bool:
-        return (self.folder / (TRACK_CSV if self.job == "track" else "needles.json")).exists()
+        return (self.folder / (TRACK_CSV if self.job == "track" else NEEDLES_JSON)).exists()
 
 
 def batch(
@@ -77,7 +78,7 @@ def batch(
     ]
     rows: dict[Path, BatchRow] = {}
     crashed = "Its process died, perhaps for want of memory. Try it alone, or fewer --jobs."
-    with closing(in_processes(_attempt, tasks, jobs or _cores())) as finished:
+    with closing(in_processes(_attempt, tasks, jobs or usable_cores())) as finished:
         for task, row in finished:
             rows[task.input] = row or BatchRow(task.input, task.folder, "failed", message=crashed)
             if progress:
@@ -114,10 +115,6 @@ def _check(
         from needletrace.api.track import tracker_for
 
         tracker_for(TrackSettings(**options))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _folder_names(paths: list[Path]) -> list[str]:
@@ -197,5 +194,5 @@ def _count(task: _Task) -> tuple[dict[str, int], tuple[str, ...]]:
     from needletrace.formats.locate_result import LocateResult
 
     result = LocateResult.load(task.folder)
-    flagged = sum(bool(set(needle.flags) - {"corrected"}) for needle in result.needles)
+    flagged = sum(bool(needle.doubts) for needle in result.needles)
     return {"needles": len(result.needles), "flagged": flagged}, result.warnings

@@ -9,10 +9,8 @@ from needletrace.core.track import Estimate
 from needletrace.evaluation.tracks import TrackScore, score_track
 from needletrace.evaluation.volumes import VolumeScore, score_needles
 from needletrace.formats.labels import read_labels
-from needletrace.formats.needles_json import read_needles
+from needletrace.formats.needles_json import NEEDLES_JSON, read_needles
 from needletrace.formats.track_files import TRACK_CSV, read_track
-
-NEEDLES_JSON = "needles.json"
 
 
 def evaluate(result: str | Path, labels: str | Path) -> TrackScore | VolumeScore:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from needletrace.api.live_recording import FRAMES_NAME, Recorder
-from needletrace.api.track import tracker_for
+from needletrace.api.track import region_warning, region_with_needle, tracker_for
 from needletrace.core.errors import InputError
 from needletrace.formats.depths import with_depths
 from needletrace.formats.recording import open_clip
+from needletrace.formats.regions import SplitClip, only_region
 from needletrace.formats.track_files import TrackSettings
 from needletrace.live.follower import Follower, Step
 from needletrace.live.inbox import Arrival, Inbox
@@ -131,9 +132,13 @@ def _open_source(
     if out is not None and _is_recording_in(path, Path(out)):
         raise InputError(f"Recording into {out} would replace {path}. Choose another --out.")
     clip = open_clip(path, fps=settings.fps)
-    return Replay(
-        with_depths(clip, Path(settings.depths)) if settings.depths else clip
-    ), clip.warnings
+    if isinstance(clip, SplitClip):
+        region = region_with_needle(clip, settings)
+        notes = (*clip.warnings, region_warning(region.box))
+        clip = replace(only_region(clip, region.box), spacing_mm=region.spacing_mm, warnings=notes)
+    if settings.depths:
+        clip = with_depths(clip, Path(settings.depths))
+    return Replay(clip), clip.warnings
 
 
 def _is_recording_in(path: Path, out: Path) -> bool:

@@ -1,7 +1,6 @@
 """Saves frames and their track as they come, from a thread that never holds up the tracker."""
 
 import math
-import os
 import queue
 import threading
 import time
@@ -17,7 +16,8 @@ from needletrace.core.errors import InputError
 from needletrace.core.os_errors import plain_message
 from needletrace.core.track import Estimate
 from needletrace.detection.sector import find_sector
-from needletrace.formats.output import replacing, result_folder
+from needletrace.formats.corrections_json import CORRECTIONS_JSON
+from needletrace.formats.output import check_result_folder, replacing, result_folder
 from needletrace.formats.sequence_writer import SequenceWriter
 from needletrace.formats.table import TableWriter, open_for_text
 from needletrace.formats.track_files import TrackHeader, TrackWriter
@@ -46,7 +46,8 @@ class Recorder:
         notify: Callable[[str], None],
     ) -> None:
         self._owned = [*_OWNED, *(part.name for part in out.glob("part-*"))]
-        _check_usable(out, self._owned, overwrite)
+        _check_uncorrected(out)
+        check_result_folder(out, self._owned, overwrite)
         self._out, self._overwrite, self._report = out.resolve(), overwrite, report
         self._keep_margins, self._warnings, self._notify = keep_margins, warnings, notify
         self._waiting: queue.SimpleQueue[Step | None] = queue.SimpleQueue()
@@ -191,21 +192,9 @@ class _Part:
         self._depths.add([self._count, depth_mm])
 
 
-def _check_usable(out: Path, owned: Iterable[str], overwrite: bool) -> None:
-    """Fail before the first frame, and change nothing yet."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    if any(out.glob("corrections.json")) or any(out.glob("part-*/corrections.json")):
+def _check_uncorrected(out: Path) -> None:
+    if any(out.glob(CORRECTIONS_JSON)) or any(out.glob(f"part-*/{CORRECTIONS_JSON}")):
         raise InputError(
             f"{out} holds a person's corrections, which need the frames that they were made on. "
             "Choose another --out."
-        )
-    if not overwrite and any((out / name).exists() for name in owned):
-        raise InputError(
-            f"{out} already holds a result. Choose another --out, or add --overwrite to replace it."
-        )
-    home = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if not home.is_dir() or not os.access(home, os.W_OK):
-        raise InputError(
-            f"{out} cannot be written. Check its permissions, or choose another --out."
         )

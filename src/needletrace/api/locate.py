@@ -8,14 +8,15 @@ from typing import cast
 from needletrace.core.errors import InputError
 from needletrace.core.plan import Plan, frame_digest
 from needletrace.core.volume import Volume
+from needletrace.formats.corrections_json import AUTOMATIC, CORRECTIONS_JSON
 from needletrace.formats.locate_result import (
     CSV_NAME,
-    JSON_NAME,
     MARKUPS_NAME,
     RTSTRUCT_NAME,
     LocateResult,
     LocateSettings,
 )
+from needletrace.formats.needles_json import NEEDLES_JSON
 from needletrace.formats.output import result_folder
 from needletrace.formats.plan_files import read_free_lengths, read_plan
 from needletrace.formats.template_json import read_template
@@ -26,7 +27,7 @@ from needletrace.locating.naming import check_plan_fits, check_template_fits, na
 from needletrace.locating.stack import Axis, EntryEnd
 
 MAX_DEAD_SPACE_MM = 30
-_OWNED = (JSON_NAME, CSV_NAME, MARKUPS_NAME, RTSTRUCT_NAME, "report.html", "automatic")
+_OWNED = (NEEDLES_JSON, CSV_NAME, MARKUPS_NAME, RTSTRUCT_NAME, "report.html", AUTOMATIC)
 
 
 def locate(
@@ -172,7 +173,7 @@ def _write_report(folder: Path, result: LocateResult, volume: Volume) -> None:
 
 def _with_corrections(result: LocateResult, out: Path) -> LocateResult:
     """A person's corrections to an earlier result outlive it."""
-    if not (out / "corrections.json").exists():
+    if not (out / CORRECTIONS_JSON).exists():
         return result
     from needletrace.api.review import reapply_corrections
 

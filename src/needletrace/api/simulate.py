@@ -4,7 +4,7 @@ from pathlib import Path
 
 from needletrace.formats.json_file import write_json
 from needletrace.formats.labels import LABELS_CSV, label_from, write_labels
-from needletrace.formats.needles_json import write_needles
+from needletrace.formats.needles_json import NEEDLES_JSON, write_needles
 from needletrace.formats.output import result_folder
 from needletrace.formats.table import write_table
 from needletrace.formats.volume_files import write_volume
@@ -13,7 +13,7 @@ from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
 CLIP_FILES = CLIP, CLIP_LABELS, DEPTHS = "clip.dcm", LABELS_CSV, "depths.csv"
-VOLUME_FILES = VOLUME, VOLUME_LABELS, TEMPLATE = "volume.nrrd", "needles.json", "template.json"
+VOLUME_FILES = VOLUME, VOLUME_LABELS, TEMPLATE = "volume.nrrd", NEEDLES_JSON, "template.json"
 
 
 def save_simulated_clip(

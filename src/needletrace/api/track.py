@@ -11,7 +11,7 @@ import numpy as np
 
 from needletrace.api.track_result import Track
 from needletrace.api.track_saving import saving_track
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array, Box, Pair
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate, Status
@@ -189,10 +189,7 @@ class _Job:
         warnings = list(self.clip.warnings)
         count, expected = self.frames_by_status.total(), self.clip.expected_frames
         if box := self.header.settings.region_px:
-            warnings.append(
-                f"The screen has several tissue regions. Followed the one at x {box[0]} to "
-                f"{box[2] - 1}, y {box[1]} to {box[3] - 1}. Give --entry in another to follow that."
-            )
+            warnings.append(region_warning(box))
         if self.header.settings.view == "out-of-plane":
             from needletrace.tracking.out_of_plane import CROSS_SECTION_NOTE
 
@@ -217,7 +214,7 @@ def _completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
     """The settings with what the recording adds, and with paths that work from any folder."""
     file_spacing_mm, region_px = clip.spacing_mm, settings.region_px
     if isinstance(clip, SplitClip):
-        region = _region_with_needle(clip, settings)
+        region = region_with_needle(clip, settings)
         file_spacing_mm, region_px = region.spacing_mm, region.box
     return replace(
         settings,
@@ -235,7 +232,14 @@ def _as_tracked(clip: Clip, settings: TrackSettings) -> Clip:
     return with_depths(clip, Path(settings.depths)) if settings.depths else clip
 
 
-def _region_with_needle(clip: SplitClip, settings: TrackSettings) -> Region:
+def region_warning(box: Box) -> str:
+    return (
+        f"The screen has several tissue regions. Followed the one at x {box[0]} to "
+        f"{box[2] - 1}, y {box[1]} to {box[3] - 1}. Give --entry in another to follow that."
+    )
+
+
+def region_with_needle(clip: SplitClip, settings: TrackSettings) -> Region:
     """The region nearest the entry, or else the one where some frames show a needle best."""
     if settings.entry_px is not None:
         x, y = settings.entry_px

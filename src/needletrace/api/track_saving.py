@@ -8,13 +8,14 @@ from pathlib import Path
 
 from needletrace.core.clip import Frame
 from needletrace.core.track import Estimate
+from needletrace.formats.corrections_json import AUTOMATIC, CORRECTIONS_JSON
 from needletrace.formats.output import result_folder
 from needletrace.formats.track_files import TRACK_CSV, TRACK_JSON, TrackHeader, TrackWriter
 from needletrace.viewer.content import TrackDetails
 from needletrace.viewer.pictures import ClipPictures
 from needletrace.viewer.report import REPORT_HTML, write_track_report
 
-RESULT_FILES = (TRACK_CSV, TRACK_JSON, REPORT_HTML, "automatic")
+RESULT_FILES = (TRACK_CSV, TRACK_JSON, REPORT_HTML, AUTOMATIC)
 
 
 class TrackSaver:
@@ -49,7 +50,7 @@ def saving_track(
         yield saver
         if draft:
             draft.write(staging / REPORT_HTML, saver.warnings)
-    if (out / "corrections.json").exists():
+    if (out / CORRECTIONS_JSON).exists():
         from needletrace.api.review import reapply_corrections
 
         saver.warnings.extend(reapply_corrections(out))

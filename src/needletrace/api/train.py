@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -78,4 +78,7 @@ def train(
             recipe = detector.Recipe(steps or detector.STEPS, seed, images)
             stored = detector.train_detector(recipe, work, progress)
         draft.write_bytes(stored)
-    shutil.rmtree(work, ignore_errors=True)
+    if method == "default":
+        shutil.rmtree(work / recipe.fingerprint())
+        with suppress(OSError):  # Whatever else it holds is another run's, or the user's.
+            work.rmdir()

@@ -89,8 +89,8 @@ def print_summary(result: "LocateResult", out: Path) -> None:
     count = len(result.needles)
     print(f"Found {count or 'no'} needle{'' if count == 1 else 's'}. The result is in {out}.")
     for needle in result.needles:
-        if doubts := [flag for flag in needle.flags if flag != "corrected"]:
-            print(f"  Check {needle.id}: {', '.join(doubts)}")
+        if needle.doubts:
+            print(f"  Check {needle.id}: {', '.join(needle.doubts)}")
     if result.not_found:
         print(f"Planned but not found: {', '.join(result.not_found)}")
     if result.unplanned:

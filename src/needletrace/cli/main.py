@@ -1,6 +1,7 @@
 """The `needletrace` command: lists the subcommands and turns failures into one plain message."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from needletrace.core.version import __version__
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
+EXIT_PIPE_CLOSED = 141
 
 # Each is the function or App of the same name in the module of the same name, loaded when called.
 COMMANDS = {
@@ -46,9 +48,14 @@ def build_app() -> App:
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and give its exit code."""
     try:
-        return build_app()(arguments, exit_on_error=False, print_error=False) or 0
+        exit_code = build_app()(arguments, exit_on_error=False, print_error=False) or 0
+        sys.stdout.flush()
+        return exit_code
     except CycloptsError as error:
         return _complain(f"{error} Add --help to see the options.", EXIT_BAD_INPUT)
+    except BrokenPipeError:  # Whoever was reading, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_PIPE_CLOSED
     except (InputError, OSError) as error:
         return _complain(plain_message(error), EXIT_BAD_INPUT)
     except KeyboardInterrupt:

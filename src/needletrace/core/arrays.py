@@ -9,3 +9,6 @@ Array = NDArray[Any]
 
 Pair = tuple[float, float]
 """A 2D point or a pixel spacing, as (x, y)."""
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, as slice bounds."""

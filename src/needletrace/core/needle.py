@@ -28,3 +28,8 @@ class Needle:
     """The true tip lies within this radius 95 times in 100."""
     confidence: float | None = None
     flags: tuple[Flag, ...] = ()
+
+    @property
+    def doubts(self) -> list[Flag]:
+        """The flags that ask for a second look."""
+        return [flag for flag in self.flags if flag != "corrected"]

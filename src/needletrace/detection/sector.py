@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Box
 from needletrace.detection.cells import (
     CELL,
     as_map,
@@ -25,8 +25,6 @@ from needletrace.detection.cells import (
     shrunk,
     spread,
 )
-
-Box = tuple[int, int, int, int]
 
 # Every size below is in cells, and so is relative to the image's longer side.
 _CELLS_ACROSS = 214

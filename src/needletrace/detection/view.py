@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Box
 from needletrace.detection.layout import INPUT_PX
 
 
@@ -14,8 +14,7 @@ from needletrace.detection.layout import INPUT_PX
 class View:
     """A box of an image, seen as the network's square."""
 
-    box: tuple[int, int, int, int]
-    """Left, top, right and bottom, as slice bounds."""
+    box: Box
     upside_down: bool = False
 
     @cached_property

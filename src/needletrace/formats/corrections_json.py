@@ -15,6 +15,8 @@ from needletrace.formats.json_file import number, objects, read_json, vector, wr
 from needletrace.formats.needles_json import needle_to_json, parse_needles
 
 CORRECTIONS_JSON = "corrections.json"
+AUTOMATIC = "automatic"
+"""The folder that keeps a corrected result as no person has touched it."""
 FORMAT_VERSION = 1
 
 

@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from pydicom import Dataset
 
-from needletrace.core.arrays import Pair
-from needletrace.formats.regions import Box, Region
+from needletrace.core.arrays import Box, Pair
+from needletrace.formats.regions import Region
 
 _TWO_DIMENSIONAL = 1
 _TISSUE = 1

@@ -16,6 +16,7 @@ from needletrace.formats.json_file import read_json
 from needletrace.formats.markups import write_markups
 from needletrace.formats.needles_json import (
     FORMAT_VERSION,
+    NEEDLES_JSON,
     check_names,
     check_needle_count,
     needle_to_json,
@@ -27,7 +28,6 @@ from needletrace.formats.plan_files import parse_plan
 from needletrace.formats.table import Cell, write_table
 from needletrace.formats.volume_files import dicom_slices
 
-JSON_NAME = "needles.json"
 CSV_NAME = "needles.csv"
 MARKUPS_NAME = "needles.mrk.json"
 RTSTRUCT_NAME = "rtstruct.dcm"
@@ -125,7 +125,7 @@ class LocateResult:
     def save(self, folder: str | Path) -> None:
         """Write every export into a folder that exists. If one fails, none is replaced."""
         folder = Path(folder)
-        writers = {JSON_NAME: self.to_json, CSV_NAME: self.to_csv, MARKUPS_NAME: self.to_markups}
+        writers = {NEEDLES_JSON: self.to_json, CSV_NAME: self.to_csv, MARKUPS_NAME: self.to_markups}
         if self.why_no_rtstruct is None:
             writers[RTSTRUCT_NAME] = self.to_rtstruct
         with ExitStack() as drafts:
@@ -187,7 +187,7 @@ class LocateResult:
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """The result that `save` wrote into a folder."""
-        path = Path(folder, JSON_NAME)
+        path = Path(folder, NEEDLES_JSON)
         document = read_json(path, newest_version=FORMAT_VERSION)
         needles = tuple(parse_needles(document, str(path)))
         try:

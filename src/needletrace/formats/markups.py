@@ -52,7 +52,7 @@ def _curve(needle: Needle) -> dict[str, Any]:
         for place, position in enumerate(np.round(needle.path_mm, 3).tolist())
     ]
     points[0]["description"] = ", ".join(["tip", *needle.flags])
-    colour = _DOUBTFUL_COLOUR if set(needle.flags) - {"corrected"} else _SURE_COLOUR
+    colour = _DOUBTFUL_COLOUR if needle.doubts else _SURE_COLOUR
     return {
         "type": "Curve",
         "name": needle.id,

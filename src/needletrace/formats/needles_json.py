@@ -12,6 +12,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle
 from needletrace.formats.json_file import number, objects, read_json, vector, write_json
 
+NEEDLES_JSON = "needles.json"
 FORMAT_VERSION = 1
 MAX_NEEDLES = 200
 MAX_NAME_LENGTH = 64

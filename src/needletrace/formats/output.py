@@ -23,12 +23,9 @@ def result_folder(out: Path, *, owns: Collection[str], overwrite: bool) -> Itera
     are replaced or removed, and only with `overwrite`. All else in `out` stays, corrections too.
     Enter the block before the slow work, as that is when `out` is checked.
     """
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    _check_free(out, owns, overwrite)
-    # Inside the nearest folder that exists: the same disk, so that moving is only renaming.
-    home = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    staging = home / f"{_UNFINISHED}{secrets.token_hex(4)}"
+    check_result_folder(out, owns, overwrite)
+    # On the same disk, so that moving is only renaming.
+    staging = _nearest_existing(out) / f"{_UNFINISHED}{secrets.token_hex(4)}"
     try:
         with _blaming(out, staging):
             staging.mkdir()
@@ -50,6 +47,22 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_result_folder(out: Path, owns: Collection[str], overwrite: bool) -> None:
+    """Refuse a folder that `result_folder` could not fill, and change nothing."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    _check_free(out, owns, overwrite)
+    home = _nearest_existing(out)
+    if not home.is_dir() or not os.access(home, os.W_OK):
+        raise InputError(
+            f"{out} cannot be written. Check its permissions, or choose another --out."
+        )
+
+
+def _nearest_existing(out: Path) -> Path:
+    return next(folder for folder in (out, *out.absolute().parents) if folder.exists())
 
 
 def _check_free(out: Path, owns: Collection[str], overwrite: bool) -> None:

@@ -5,11 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from needletrace.core.arrays import Pair
+from needletrace.core.arrays import Box, Pair
 from needletrace.core.clip import Clip, Frame
-
-Box = tuple[int, int, int, int]
-"""Left, top, right and bottom, as slice bounds."""
 
 
 @dataclass(frozen=True)

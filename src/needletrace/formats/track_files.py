@@ -10,13 +10,12 @@ from typing import Any, Self, cast, get_args
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array, Box, Pair
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate, Status
 from needletrace.core.version import __version__
 from needletrace.formats.json_file import objects, read_json
 from needletrace.formats.labels import read_point
-from needletrace.formats.regions import Box
 from needletrace.formats.table import Cell, Row, TableWriter, open_for_text, read_table
 
 FORMAT_VERSION = 1

@@ -16,12 +16,12 @@ from needletrace.core.errors import InputError
 from needletrace.formats.igtl import Decoder, Message, to_seconds
 from needletrace.formats.igtl_content import read_image
 from needletrace.live.inbox import Arrival, Inbox, spacing_of
+from needletrace.tracking.tracker import UNTIMED_INTERVAL_S
 
 DEFAULT_PORT = 18944
 RETRY_S = 0.25
 QUIET_S = 1.0
 """After this long without a byte, an unfinished message is given up."""
-UNTIMED_INTERVAL_S = 1 / 30
 
 
 class Source(ABC):

@@ -1,6 +1,5 @@
 """Scores needle echoes in every slice of a stack."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.cores import usable_cores
 from needletrace.detection.runner import WEIGHTS, load_model
 from needletrace.locating.beams import BeamGrid, grey_table
 from needletrace.locating.markings import find_marks, spread_over, unrest_of, without_marks
@@ -78,7 +78,7 @@ def _peaks(grid: BeamGrid, unrolled: Array) -> tuple[Array, Array]:
         [[planes]] = network.run(slices=cv2.LUT(image, table)[None, None])
         return _local_maxima(*planes)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as threads:
         found = list(threads.map(peaks_of, unrolled))
     shape = len(found), max(1, *(len(values) for _, _, values in found))
     places, logits = np.full(shape, NOWHERE), np.full(shape, -20.0)

@@ -36,6 +36,7 @@ def with_norms(model: Detector, inputs: Sequence[torch.Tensor]) -> Detector:
 
     def unfold(block: Block, arguments: tuple[torch.Tensor]) -> None:
         conv, norm = block.conv, nn.BatchNorm2d(block.conv.out_channels)
+        assert conv.bias is not None
         variance, mean = torch.var_mean(conv(*arguments), (0, 2, 3))
         growth = _KERNEL_RMS / (conv.weight.square().mean((1, 2, 3)).sqrt() + 1e-9)
         norm.running_mean, norm.running_var = (mean - conv.bias) * growth, variance * growth**2

@@ -10,10 +10,10 @@ from typing import Self
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Box
 from needletrace.core.clip import Frame
 from needletrace.core.volume import Volume
-from needletrace.detection.sector import Box, Sector, find_sector
+from needletrace.detection.sector import Sector, find_sector
 
 # Base64 adds a third, which leaves 5 MB of a 25 MB report for the track.
 BUDGET_BYTES = 15 * 10**6

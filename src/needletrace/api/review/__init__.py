@@ -7,7 +7,7 @@ from typing import Any
 
 from needletrace.api.review.folder import CorrectedFolder
 from needletrace.core.errors import InputError
-from needletrace.formats.locate_result import JSON_NAME
+from needletrace.formats.needles_json import NEEDLES_JSON
 from needletrace.formats.track_files import TRACK_CSV
 
 
@@ -47,10 +47,10 @@ def reapply_corrections(folder: Path) -> list[str]:
 
 
 def _opened(folder: Path, input_path: str | Path | None) -> CorrectedFolder[Any]:
-    is_clip, is_volume = (folder / TRACK_CSV).is_file(), (folder / JSON_NAME).is_file()
+    is_clip, is_volume = (folder / TRACK_CSV).is_file(), (folder / NEEDLES_JSON).is_file()
     if is_clip and is_volume:
         raise InputError(
-            f"{folder} holds both {TRACK_CSV} and {JSON_NAME}. Give each result its own folder."
+            f"{folder} holds both {TRACK_CSV} and {NEEDLES_JSON}. Give each result its own folder."
         )
     if is_clip:
         from needletrace.api.review.clip import CorrectedClip
@@ -61,6 +61,6 @@ def _opened(folder: Path, input_path: str | Path | None) -> CorrectedFolder[Any]
 
         return CorrectedVolume(folder, input_path)
     raise InputError(
-        f"{folder} holds no {TRACK_CSV} or {JSON_NAME}. "
+        f"{folder} holds no {TRACK_CSV} or {NEEDLES_JSON}. "
         "Name a folder that `track`, `locate` or `live` wrote."
     )

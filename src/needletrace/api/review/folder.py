@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from needletrace.core.errors import InputError
 from needletrace.formats.corrections_json import (
+    AUTOMATIC,
     CORRECTIONS_JSON,
     read_corrections,
     write_corrections,
@@ -19,7 +20,6 @@ from needletrace.formats.output import replacing, result_folder
 from needletrace.viewer.page import result_line
 from needletrace.viewer.report import REPORT_HTML, replace_result
 
-AUTOMATIC = "automatic"
 # A copy of the corrections that the exports reflect. It is absent while they are being rewritten.
 _EXPORTED = ".exported.json"
 

@@ -18,8 +18,8 @@ from needletrace.formats.corrections_json import (
     volume_corrections_to_json,
 )
 from needletrace.formats.json_file import vector
-from needletrace.formats.locate_result import CSV_NAME, JSON_NAME, LocateResult
-from needletrace.formats.needles_json import check_names, check_needle_count
+from needletrace.formats.locate_result import CSV_NAME, LocateResult
+from needletrace.formats.needles_json import NEEDLES_JSON, check_names, check_needle_count
 from needletrace.formats.volume_files import read_volume, volume_fingerprint
 from needletrace.locating import editing
 from needletrace.viewer.content import locate_content
@@ -31,7 +31,7 @@ MOST_OUTSIDE_MM = 50.0
 
 
 class CorrectedVolume(CorrectedFolder[VolumeCorrections]):
-    result_files = (JSON_NAME, CSV_NAME)
+    result_files = (NEEDLES_JSON, CSV_NAME)
 
     def __init__(self, folder: Path, input_path: str | Path | None) -> None:
         super().__init__(folder)

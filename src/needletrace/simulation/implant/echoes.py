@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from needletrace.core.arrays import Array
+from needletrace.simulation.dice import bell
 from needletrace.simulation.implant.scanner import ANGLE_STEP_RAD, RANGE_STEP_MM, Scanner, from_db
 
 HALF_WINDOW_MM = 7.0
@@ -74,21 +75,21 @@ class Canvas:
             along = along - np.float32(behind_mm) - np.float32(echo.tilt) * across
             along -= np.float32(echo.bow_per_mm) * across**2
             off_centre = np.abs(across)
-            profile = _bell((off_centre - np.float32(echo.split_mm)) / width_mm)
+            profile = bell((off_centre - np.float32(echo.split_mm)) / width_mm)
             profile += from_db(echo.wings_db) * np.exp(-off_centre / np.float32(echo.wings_mm))
             strength = level * from_db(change_db)
-            self.intensity[window] += strength * profile * _bell(along / np.float32(thickness_mm))
+            self.intensity[window] += strength * profile * bell(along / np.float32(thickness_mm))
         if echo.level_db + echo.comet_db > -10:
             window, along, across = self._window(echo, 0.0, LONGEST_TAIL_MM)
             fading = from_db(np.float32(echo.comet_db) - along * np.float32(10 / echo.comet_mm))
-            self.intensity[window] += level * fading * _bell(across / width_mm)
+            self.intensity[window] += level * fading * bell(across / width_mm)
 
     def shade(self, echo: Echo, loss_db: float, half_width_mm: float, behind_mm: float) -> None:
         """Cast a shadow that starts `behind_mm` past the reflector."""
         row, _ = self.cell(echo.range_mm + behind_mm, 0.0)
         across_mm = (self._scanner.angles_rad - echo.angle_rad) * echo.range_mm
         steps = self._loss_steps_db[row : row + 6]
-        steps += loss_db / len(steps) * _bell((across_mm / half_width_mm) ** 2)
+        steps += loss_db / len(steps) * bell((across_mm / half_width_mm) ** 2)
 
     def _window(
         self, echo: Echo, near_mm: float, far_mm: float
@@ -101,8 +102,3 @@ class Canvas:
         along = self._scanner.ranges_mm[top:bottom, None] - range_mm
         across = (self._scanner.angles_rad[left:right] - angle_rad) * range_mm
         return (slice(top, bottom), slice(left, right)), along, across
-
-
-def _bell(sigmas: Array) -> Array:
-    # The floor keeps clear of denormal numbers, which are slow.
-    return np.exp(-0.5 * np.minimum(sigmas * sigmas, 60))

@@ -1,11 +1,11 @@
 """Joins the steps: watch, detect, carry hypotheses, choose."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from needletrace.core.clip import Frame
+from needletrace.core.cores import usable_cores
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
@@ -16,7 +16,7 @@ from needletrace.tracking.whole_needle.present import Present
 from needletrace.tracking.whole_needle.stills import examine_still
 from needletrace.tracking.whole_needle.watcher import Look, Watcher
 
-_WORKERS = min(os.cpu_count() or 1, 4)
+_WORKERS = min(usable_cores(), 4)
 
 
 class WholeNeedle(Method):

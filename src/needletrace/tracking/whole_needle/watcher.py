@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import cv2
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Box
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence, read_maps
 from needletrace.detection.sector import find_sector
@@ -41,7 +41,7 @@ class Watcher:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._view: View | None = None
-        self._boxes: deque[tuple[int, int, int, int]] = deque(maxlen=5)
+        self._boxes: deque[Box] = deque(maxlen=5)
         self._upside_down_vote = 0.0
         self._next_survey_s = -math.inf
         self._survey_gap_s = _SURVEY_GAPS_S[0]
@@ -86,7 +86,7 @@ class Watcher:
             self._last = None
         return view
 
-    def _settled_box(self, found: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    def _settled_box(self, found: Box) -> Box:
         """The box round the last few sectors, since a dark part of one can pass for screen."""
         self._boxes.append(found)
         lefts, tops, rights, bottoms = zip(*self._boxes, strict=True)
