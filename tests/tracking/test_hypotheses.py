@@ -29,17 +29,20 @@ def tip(point, share=0.95, shows=True, heading=HEADING):
     return Candidate(np.array(point, float), np.eye(2), heading, share, shows)
 
 
-def evidence_of(*candidates):
+def evidence_of(*candidates, has_shaft=True):
+    shaft_logits = np.full((64, 64), -9.0)
+    shaft_logits[63, :20] = 9 if has_shaft else -9
     headings = np.broadcast_to(HEADING[:, None, None], (2, 64, 64))
     ranked = sorted(candidates, key=lambda each: -each.share)
-    return Evidence(View((0, 0, 256, 256)), ranked, np.full((64, 64), -9.0), headings)
+    return Evidence(View((0, 0, 256, 256)), ranked, shaft_logits, headings)
 
 
-def follow(frames, causal, depths_mm=None, anchors=()):
+def follow(frames, causal, depths_mm=None, anchors=(), has_shaft=True):
     hypotheses, records = Hypotheses((SPACING_MM, SPACING_MM)), []
     for index, candidates in enumerate(frames):
         depth_mm = None if depths_mm is None else depths_mm[index]
-        given = Frame(np.empty(0), index / FPS, depth_mm=depth_mm), evidence_of(*candidates)
+        evidence = evidence_of(*candidates, has_shaft=has_shaft)
+        given = Frame(np.empty(0), index / FPS, depth_mm=depth_mm), evidence
         if index in anchors:
             records.append(hypotheses.advance_to_anchor(*given, anchors[index]))
         else:
@@ -115,6 +118,45 @@ def test_the_radius_holds_a_hand_that_stops_or_pulls_back_unseen(causal, last_px
     assert (errors_px(sightings, lengths_px) <= [each.tip_r95_px for each in sightings]).all()
 
 
+def test_an_old_track_is_not_reported_before_the_needle_comes_in():
+    lengths_px = np.linspace(15, 120, 45)
+    frames = [[tip((200, 60), 0.99)]] * 30 + [[tip(at(length))] for length in lengths_px]
+    sightings = follow(frames, False)
+    assert "seen" not in {each.status for each in sightings[:30]}
+    assert errors_px(sightings[30:], lengths_px).max() < 2
+
+
+@both_ways
+def test_a_speck_without_a_shaft_is_no_needle(causal):
+    frames = [[tip(at(100), 0.85)]] * 60
+    assert follow(frames, causal)[-1].status == "seen"
+    assert {each.status for each in follow(frames, causal, has_shaft=False)} == {"absent"}
+
+
+@both_ways
+def test_the_status_is_steady_where_mirrored_looks_disagree(causal):
+    frames = [[tip(at(100))]] * 10 + [[tip(at(100), share)] for share in [0.9, 0.15] * 15]
+    assert {each.status for each in follow(frames, causal)} == {"seen"}
+
+
+@both_ways
+def test_the_far_edge_of_a_shadow_is_not_taken_for_a_tip_that_stopped_in_it(causal):
+    lengths_px = np.interp(np.arange(95), [0, 60], [30, 110])
+    frames = behind_a_shadow(lengths_px)
+    frames[70:] = [[tip(at(132), 0.75), tip(at(100), 0.2, shows=False)]] * 25
+    sightings = follow(frames, causal)
+    assert {each.status for each in sightings[50:]} == {"predicted"}
+    assert (errors_px(sightings, lengths_px) <= [each.tip_r95_px for each in sightings]).all()
+
+
+@both_ways
+def test_the_radius_takes_in_a_faint_tip_that_slides_ahead_of_a_bright_bead(causal):
+    lengths_px = np.linspace(70, 170, 60)
+    frames = [[tip(at(length - 45), 0.85), tip(at(length), 0.1)] for length in lengths_px]
+    sightings = follow(frames, causal)[15:]
+    assert (errors_px(sightings, lengths_px[15:]) <= [each.tip_r95_px for each in sightings]).all()
+
+
 def test_a_robots_depth_places_a_tip_that_stops_unseen():
     lengths_px = np.interp(np.arange(100), [0, 60], [30, 110])
     frames = behind_a_shadow(lengths_px)
@@ -187,11 +229,9 @@ def test_hindsight_holds_few_frames_back_and_loses_none():
 
 def test_a_stills_radius_takes_in_a_serious_rival_only():
     def still(*candidates):
-        evidence = evidence_of(*candidates)
-        evidence.shaft_logits[5, :20] = 9
-        return from_still(evidence)
+        return from_still(evidence_of(*candidates))
 
     assert still(tip(at(100), 0.6), tip(at(160), 0.35)).tip_r95_px > 60
     assert still(tip(at(100), 0.97), tip(at(160), 0.01)).tip_r95_px < 8
     assert still(tip(at(100), 0.1)).status == "absent"
-    assert from_still(evidence_of(tip(at(100), 0.6))).status == "absent"  # no shaft
+    assert from_still(evidence_of(tip(at(100), 0.6), has_shaft=False)).status == "absent"

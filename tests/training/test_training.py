@@ -61,6 +61,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch
     for module, name, value in [
         (detector, "BATCH_SIZE", 2),
         (detector, "_CHECKPOINT_EVERY", 2),
+        (detector, "PLAIN_STEPS", 4),
         (detector, "SHARD_SIZE", 4),
         (pool, "SHARD_SIZE", 4),
     ]:

@@ -11,7 +11,7 @@ from needletrace.core.errors import InputError
 from needletrace.formats.output import replacing
 from needletrace.simulation.backgrounds import load_backgrounds
 
-Network = Literal["default", "mlp-kalman", "echoes"]
+Network = Literal["default", "mlp-kalman", "echoes", "verifier"]
 
 
 def require_training_extra() -> None:
@@ -52,8 +52,8 @@ def train(
     Parameters
     ----------
     method
-        "default" is the 2D detector, "mlp-kalman" that method's perceptron, and "echoes" the
-        network of the 3D locator.
+        "default" is the 2D detector, "verifier" its second opinion on stills, "mlp-kalman" that
+        method's perceptron, and "echoes" the network of the 3D locator.
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
     """
@@ -73,12 +73,15 @@ def train(
 
             stored = fitting.train_echo_network(steps or fitting.STEPS, seed, images, progress)
         else:
-            from needletrace.training import detector
+            from needletrace.training import detector, verifier
 
             recipe = detector.Recipe(steps or detector.STEPS, seed, images)
-            stored = detector.train_detector(recipe, work, progress)
+            if method == "verifier":
+                stored = verifier.train_verifier(recipe, work, progress)
+            else:
+                stored = detector.train_detector(recipe, work, progress)
         draft.write_bytes(stored)
-    if method == "default":
+    if method in ("default", "verifier"):
         shutil.rmtree(work / recipe.fingerprint())
         with suppress(OSError):  # Whatever else it holds is another run's, or the user's.
             work.rmdir()

@@ -22,7 +22,7 @@ def train(
     inputs: Annotated[tuple[Path, ...], _SEVERAL, Parameter(name="--input")] = (),
     hold_back: Annotated[tuple[str, ...], _SEVERAL] = (),
     model: Path | None = None,
-    method: Literal["default", "mlp-kalman", "echoes"] = "default",
+    method: Literal["default", "mlp-kalman", "echoes", "verifier"] = "default",
     backgrounds: Path | None = None,
     leave_out: Annotated[tuple[str, ...], _SEVERAL] = (),
     steps: int | None = None,
@@ -44,7 +44,8 @@ def train(
     model
         With --labels: the weights to start from, in place of the shipped ones.
     method
-        The network to train from nothing: the 2D detector, the perceptron, or the 3D echoes.
+        The network to train from nothing: the 2D detector, the perceptron, the 3D echoes, or the
+        verifier of stills.
     backgrounds
         A folder of needle-free images to train on, beside simulated tissue.
     leave_out

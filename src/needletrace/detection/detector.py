@@ -36,26 +36,27 @@ class Detector:
             )
         self._entry_px = entry_px
 
-    def maps(self, view: View, square: Array, earlier: Array | None, *, mirrored: bool) -> Array:
-        """The `Map` planes. A mirrored look gives a second opinion, and is turned back."""
+    def maps(self, view: View, inputs: tuple[Array, Array], *, mirrored: bool) -> Array:
+        """The `Map` planes for `network_inputs`. A mirrored look is turned back."""
         entry_px = (
             None if self._entry_px is None else view.image_to_square(np.array(self._entry_px))
         )
-        planes = (*network_inputs(square, earlier), entry_plane(entry_px))
+        planes = (*inputs, entry_plane(entry_px))
         if not mirrored:
-            return self._run(*planes)[0]
-        return mirrored_back(self._run(*(cv2.flip(plane, 1) for plane in planes))[0])
+            return self.run(*planes)[0]
+        return mirrored_back(self.run(*(cv2.flip(plane, 1) for plane in planes))[0])
 
     def upside_down_vote(self, square: Array) -> float:
         """Above 0 if the probe seems to be at the bottom. Turning the square over negates it."""
         votes = []
         for pixels in (square, cv2.flip(square, 0)):
-            maps, upside_down = self._run(*network_inputs(pixels, None), entry_plane(None))
+            maps, upside_down = self.run(*network_inputs(pixels, None), entry_plane(None))
             # Where the tissue does not tell, the way up in which a needle is clearer wins.
             votes.append(upside_down - min(max(needle_log_odds(maps), 0), _NEEDLE_VOTE))
         return votes[0] - votes[1]
 
-    def _run(self, image: Array, change: Array, entry: Array) -> tuple[Array, float]:
+    def run(self, image: Array, change: Array, entry: Array) -> tuple[Array, float]:
+        """The `Map` planes, and the logit of "upside down"."""
         maps, upside_down = self.model.run(
             image=image[None, None], change=change[None, None], entry=entry[None, None]
         )

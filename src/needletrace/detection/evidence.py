@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -40,7 +39,7 @@ class Candidate:
     """False where the shaft runs into a shadow, and the tip's place along it is a guess."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Evidence:
     view: View
     candidates: list[Candidate]
@@ -57,11 +56,21 @@ class Evidence:
     def best_share(self) -> float:
         return self.share_near(self.candidates[0].tip_px) if self.candidates else 0.0
 
-    @cached_property
+    @property
     def shaft_clarity(self) -> float:
         """The mean probability of the clearest cells of the shaft map."""
-        clearest = np.partition(self.shaft_logits, -_CLEAREST_CELLS, axis=None)[-_CLEAREST_CELLS:]
+        clearest = np.sort(self.shaft_logits, axis=None)[-_CLEAREST_CELLS:]
         return float(np.mean(0.5 + 0.5 * np.tanh(clearest / 2)))
+
+    @property
+    def hidden_share(self) -> float:
+        """The probability that the tip is in a shadow."""
+        return sum(each.share for each in self.candidates if not each.shows)
+
+    @property
+    def shaft_log_odds(self) -> float:
+        """About 0 for a clear shaft, and below -2 for a speck that has none."""
+        return math.log(self.shaft_clarity + 0.1)
 
     def share_near(self, tip_px: Array) -> float:
         """The probability that the tip is at or close to a point."""

@@ -44,11 +44,10 @@ class View:
         crop = pixels[top:bottom, left:right]
         # Whole-number averaging and then a bilinear step is much quicker than one area resize.
         across, down = (max(side // INPUT_PX, 1) for side in crop.shape[::-1])
-        if across > 1 or down > 1:
-            crop = cv2.resize(crop, (INPUT_PX * across, INPUT_PX * down))
-            square = cv2.resize(crop, (INPUT_PX, INPUT_PX), interpolation=cv2.INTER_AREA)
-        else:
-            square = cv2.resize(crop, (INPUT_PX, INPUT_PX))
+        crop = cv2.resize(crop, (INPUT_PX * across, INPUT_PX * down))
+        # Halving bilinearly is averaging too, and quicker still.
+        averaging = cv2.INTER_AREA if max(across, down) > 2 else cv2.INTER_LINEAR
+        square = cv2.resize(crop, (INPUT_PX, INPUT_PX), interpolation=averaging)
         return cv2.flip(square, 0) if self.upside_down else square
 
     def square_to_image(self, points_px: Array) -> Array:

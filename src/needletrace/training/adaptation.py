@@ -8,6 +8,7 @@ import numpy as np
 from needletrace.core.arrays import Array
 from needletrace.detection.detector import Detector
 from needletrace.detection.shaft import straight_shaft, trace_shaft
+from needletrace.detection.verifier import Verifier
 from needletrace.detection.view import View
 from needletrace.formats.labels import Label
 from needletrace.simulation.dice import Dice
@@ -23,6 +24,7 @@ from needletrace.training.detector import (
 )
 from needletrace.training.export import from_onnx, to_onnx
 from needletrace.training.optimiser import Optimiser
+from needletrace.training.quantising import quantised
 from needletrace.training.samples import SAMPLE, simulate_sample
 
 STEPS = 150
@@ -57,11 +59,11 @@ def adapt(
         samples = [source[dice.index(len(source))] for source in sources]
         optimiser.step(batch_loss(model, make_batch(dice, samples)), rate_share(step, steps))
         progress(step + 1, steps)
-    return to_onnx(model)
+    return quantised(to_onnx(model), [*confirmed[:BATCH_SIZE], *simulated[:BATCH_SIZE]])
 
 
 def _as_sample(detector: Detector, frame: ConfirmedFrame) -> Array:
-    evidence = examine_still(detector, frame.pixels)
+    evidence = examine_still(detector, Verifier(), frame.pixels)
     is_upside_down = detector.upside_down_vote(evidence.view.square(frame.pixels)) > 0
     view, label = View(evidence.view.box, is_upside_down), frame.label
     sample = np.zeros((), SAMPLE)

@@ -22,7 +22,7 @@ Batch = dict[str, Tensor]
 
 _AS_A_STILL = 0.6
 _WITH_ENTRY = 0.12
-# Enough to learn which way is up. Inference turns the probe to the top before it looks closely.
+# Enough to learn which way is up. Video is turned so that the probe is at the top.
 _UPSIDE_DOWN = 0.12
 _SUBPIXEL_BITS = 4
 

@@ -1,7 +1,6 @@
 """Trains the 2D detector from nothing but simulation and needle-free backgrounds."""
 
 import hashlib
-import math
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,12 +21,13 @@ from needletrace.training.loss import detector_loss
 from needletrace.training.network import INPUTS, Detector
 from needletrace.training.optimiser import Optimiser
 from needletrace.training.pool import SHARD_SIZE, Pool
+from needletrace.training.quantising import CALIBRATION_SAMPLES, quantised
 from needletrace.training.samples import simulate_sample
 from needletrace.training.scanners import on_another_scanner
 
 STEPS = 58_000
 # A first round on plain scenes takes this many of the steps, and one on hard scenes the rest.
-_PLAIN_STEPS = 24_000
+PLAIN_STEPS = 24_000
 BATCH_SIZE = 32
 _WEIGHT_DECAY = 0.08
 _WARM_UP_STEPS = 100
@@ -68,22 +68,36 @@ class _Round:
 
 def train_detector(recipe: Recipe, work: Path, progress: Progress) -> bytes:
     """The trained detector as ONNX. Takes up from the last checkpoints under `work`, if any."""
-    folder = work / recipe.fingerprint()
-    plain_steps = math.ceil(recipe.steps * _PLAIN_STEPS / STEPS)
-    first = folder / f"plain-{plain_steps}.onnx"
-    if not first.exists():
+    first, pool = plain_round(recipe, work, progress), hard_pool(recipe, work)
+    stored, samples = first.read_bytes(), [pool.sample(number) for number in range(SHARD_SIZE)]
+    if recipe.steps > PLAIN_STEPS:
+        batch = make_batch(Dice(recipe.seed), samples)
+        model = with_norms(from_onnx(stored), [batch[name] for name in INPUTS])
+        hard = _Round(recipe.steps - PLAIN_STEPS, 2.5e-3, 0.9, pool, _vary_hard)
+        stored = _train(
+            model, hard, recipe.seed, lambda done: progress(PLAIN_STEPS + done, recipe.steps)
+        )
+    return quantised(stored, samples[:CALIBRATION_SAMPLES])
+
+
+def plain_round(recipe: Recipe, work: Path, progress: Progress) -> Path:
+    """The file of the detector as it is after the first round."""
+    folder, steps = work / recipe.fingerprint(), min(recipe.steps, PLAIN_STEPS)
+    path = folder / f"plain-{steps}.onnx"
+    if not path.exists():
         pool = Pool(folder / "plain", partial(simulate_sample, recipe.seed, recipe.backgrounds))
         torch.manual_seed(recipe.seed)
-        plain = _Round(plain_steps, 4e-3, 0.6, pool, _vary_plain)
+        plain = _Round(steps, 4e-3, 0.6, pool, _vary_plain)
         stored = _train(Detector(), plain, recipe.seed, lambda done: progress(done, recipe.steps))
-        with replacing(first) as draft:
+        with replacing(path) as draft:
             draft.write_bytes(stored)
-    shutil.rmtree(folder / "plain", ignore_errors=True)
-    pool = Pool(folder / "hard", partial(simulate_hard_sample, recipe.seed, recipe.backgrounds))
-    hard = _Round(recipe.steps - plain_steps, 2.5e-3, 0.9, pool, _vary_hard)
-    examples = make_batch(Dice(recipe.seed), [pool.sample(number) for number in range(SHARD_SIZE)])
-    model = with_norms(from_onnx(first.read_bytes()), [examples[name] for name in INPUTS])
-    return _train(model, hard, recipe.seed, lambda done: progress(plain_steps + done, recipe.steps))
+        shutil.rmtree(pool.folder)
+    return path
+
+
+def hard_pool(recipe: Recipe, work: Path) -> Pool:
+    simulate = partial(simulate_hard_sample, recipe.seed, recipe.backgrounds)
+    return Pool(work / recipe.fingerprint() / "hard", simulate)
 
 
 def _vary_plain(dice: Dice, sample: Array, step: int) -> Array:

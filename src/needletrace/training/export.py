@@ -80,12 +80,17 @@ def to_onnx(model: Detector) -> bytes:
 
 
 def from_onnx(stored: bytes) -> Detector:
-    """The inverse of `to_onnx`, for further training."""
-    model = without_norms(Detector())
+    """The inverse of `to_onnx`, and of `quantised` after it, for further training."""
+    model, graph = without_norms(Detector()), onnx.load_from_string(stored).graph
     weights = {
         tensor.name: torch.from_numpy(numpy_helper.to_array(tensor).copy())
-        for tensor in onnx.load_from_string(stored).graph.initializer
+        for tensor in graph.initializer
     }
+    for node in graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[0] in weights:
+            steps, scales = weights[node.input[0]], weights[node.input[1]]
+            per_output = scales.reshape(-1, *[1] * (steps.ndim - 1))
+            weights[node.input[0].removesuffix("_quantized")] = steps * per_output
     model.load_state_dict(
         {name: weights[name] if value.ndim else value for name, value in model.state_dict().items()}
     )

@@ -22,6 +22,7 @@ _VOUCHED_BONUS = 8.0
 # How long a tip is predicted with nothing at all to go on.
 _BLIND_S = 1.3
 _BLIND_REWARD = 0.2
+_SHAFT_WEIGHT = 0.7
 
 
 def extend(scores: Scores, record: Record) -> tuple[Scores, Hypothesis | None]:
@@ -66,6 +67,7 @@ def _reward(hypothesis: Hypothesis, step: Step, record: Record) -> float:
         # The odds of a hidden tip are spread over the whole shadow.
         odds = step.log_odds if step.seen else max(step.log_odds, _HOLD_BAR + 0.5)
         reward = odds - _HOLD_BAR + _SLID_BONUS * hypothesis.slid
+        reward += _SHAFT_WEIGHT * record.evidence.shaft_log_odds
         reward += _VOUCHED_BONUS * hypothesis.vouched_for
     if record.after_sliding and not hypothesis.vouched_for:
         reward -= _STILL_PENALTY * (1 - hypothesis.slid)

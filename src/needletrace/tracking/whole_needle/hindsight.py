@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from needletrace.detection.shaft import straight_shaft, trace_shaft
 from needletrace.tracking.method import Sighting
 from needletrace.tracking.whole_needle import choice, motion, sightings
+from needletrace.tracking.whole_needle.entering import entering_sightings
 from needletrace.tracking.whole_needle.hypotheses import Record
-from needletrace.tracking.whole_needle.hypothesis import Hypothesis
+from needletrace.tracking.whole_needle.hypothesis import Hypothesis, Step
 from needletrace.tracking.whole_needle.motion import Belief
 
 # Each frame is judged with at least this much of what follows, and memory stays bounded.
 _LAG_S = 2.5
 _MOST_HELD = 1500
-_PUSH_S = 0.25
-_LONGEST_UNNOTICED_S = 0.7
-_LEAST_IN_UNITS = 4.0
-_BACK_MARGIN = 1.3
+_SCENERY_SLID = 0.5
 
 
 @dataclass(slots=True)
@@ -49,10 +46,10 @@ class Hindsight:
     def _release(self, count: int) -> Iterator[Sighting]:
         records = [held.record for held in self._held]
         if any(record.after_sliding for record in records):
-            records = [replace(record, after_sliding=True) for record in records]
+            records = [replace(record, after_sliding=True) for record in _without_scenery(records)]
         path = choice.best_path(self._scores, records) if records else []
         smoothed = {each: _smoothed(each, records) for each in set(path) if each}
-        entering = _entering(records, path, smoothed)
+        entering = entering_sightings(records, path, smoothed)
         for index, (held, chosen) in enumerate(zip(self._held[:count], path, strict=False)):
             record = records[index]
             self._scores, _ = choice.extend(self._scores, record)
@@ -64,42 +61,29 @@ class Hindsight:
         del self._held[:count]
 
 
-def _entering(
-    records: list[Record],
-    path: list[Hypothesis | None],
-    smoothed: dict[Hypothesis, dict[int, tuple[Belief, float]]],
-) -> dict[int, Sighting]:
-    """A needle is noticed only once it is some way in. This runs its first push backwards."""
-    filled = {}
-    for first in range(1, len(path)):
-        chosen, first_s = path[first], records[first].tick.time_s
-        if chosen is None or path[first - 1] is not None:
-            continue
-        last = first
-        while (
-            path[last + 1 : last + 2] == [chosen] and records[last].tick.time_s < first_s + _PUSH_S
-        ):
-            last += 1
-        start_px, end_px = (smoothed[chosen][index][0].mean[:2] for index in (first, last))
-        heading, evidence = records[last].steps[chosen].heading, records[last].evidence
-        shaft_px = trace_shaft(evidence, end_px, heading)
-        if shaft_px is None or last == first:
-            continue
-        speed_px_s = float((end_px - start_px) @ heading) / (
-            records[last].tick.time_s - first_s + 1e-9
+def _without_scenery(records: list[Record]) -> list[Record]:
+    """What lay still before a needle slid in somewhere else is an old track, however clear."""
+    for count, record in enumerate(records):
+        for hypothesis, step in record.steps.items():
+            if hypothesis.trusted and step.slid == 1:
+                return [_in_line_with(step, each) for each in records[:count]] + records[count:]
+    return records
+
+
+def _in_line_with(slide: Step, record: Record) -> Record:
+    """The record with only what moves, or may be the sliding needle before it moved."""
+    unit_px = record.evidence.view.unit_px
+    steps = {
+        each: step
+        for each, step in record.steps.items()
+        if each.vouched_for
+        or each.slid >= _SCENERY_SLID
+        or (
+            slide.lines_up_with(step.posterior.mean[:2], unit_px)
+            and step.lines_up_with(slide.posterior.mean[:2], unit_px)
         )
-        length_px = float((start_px - shaft_px[-1]) @ heading)
-        if not 0 < length_px < speed_px_s * _LONGEST_UNNOTICED_S:
-            continue
-        for index in reversed(range(first)):
-            back_px = speed_px_s * (first_s - records[index].tick.time_s)
-            # The further back, the less sure it is that the needle was in at all.
-            if length_px - _BACK_MARGIN * back_px < _LEAST_IN_UNITS * evidence.view.unit_px:
-                break
-            line_px = straight_shaft(start_px - heading * back_px, heading, length_px - back_px)
-            radius_px = 8 * evidence.view.unit_px + back_px
-            filled[index] = Sighting("predicted", 0.3, line_px, radius_px)
-    return filled
+    }
+    return replace(record, steps=steps)
 
 
 def _smoothed(hypothesis: Hypothesis, records: list[Record]) -> dict[int, tuple[Belief, float]]:

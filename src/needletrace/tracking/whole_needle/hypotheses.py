@@ -57,8 +57,8 @@ class Hypotheses:
                 Hypothesis(free[0], evidence, tick, self._px_per_mm(free[0].heading))
             )
             free = _apart_from(free[0], free, unit_px)
-        kept = sorted(filter(_is_worth_keeping, self._alive), key=_standing, reverse=True)
-        self._alive = kept[:_MOST_HYPOTHESES]
+        kept = (each for each in self._alive if _is_worth_keeping(each, evidence))
+        self._alive = sorted(kept, key=_standing, reverse=True)[:_MOST_HYPOTHESES]
         steps = {each: each.step for each in self._alive}
         if any(each.has_slid and step.seen for each, step in steps.items()):
             self._sliding_s = tick.time_s
@@ -114,14 +114,9 @@ def _reappears(step: Step, ahead: motion.Forecast, candidate: Candidate, unit_px
     """Whether a clear tip lies on the line of one that was lost, within the hand's reach."""
     if step.seen or candidate.share < 0.5 or candidate.heading @ step.heading < 0.95:
         return False
-    dx, dy = candidate.tip_px - ahead.mean[:2]
-    along, aside = (
-        dx * step.heading[0] + dy * step.heading[1],
-        dy * step.heading[0] - dx * step.heading[1],
-    )
-    return abs(along) < step.doubt_px + 15 * unit_px and abs(aside) < 6 * unit_px + 0.15 * abs(
-        along
-    )
+    along_px = (candidate.tip_px - ahead.mean[:2]) @ step.heading
+    is_in_reach = abs(along_px) < step.doubt_px + 15 * unit_px
+    return is_in_reach and step.lines_up_with(candidate.tip_px, unit_px)
 
 
 def _apart_from(taken: Candidate, candidates: list[Candidate], unit_px: float) -> list[Candidate]:
@@ -134,8 +129,10 @@ def _apart_from(taken: Candidate, candidates: list[Candidate], unit_px: float) -
     ]
 
 
-def _is_worth_keeping(hypothesis: Hypothesis) -> bool:
-    patience_s = _TRUSTED_PATIENCE_S if hypothesis.trusted else _PATIENCE_S
+def _is_worth_keeping(hypothesis: Hypothesis, evidence: Evidence) -> bool:
+    """One that has coasted out of the image must not live on to claim the next needle."""
+    may_return = hypothesis.trusted and evidence.view.holds(hypothesis.step.posterior.mean)
+    patience_s = _TRUSTED_PATIENCE_S if may_return else _PATIENCE_S
     return hypothesis.step.unsupported_s <= patience_s
 
 

@@ -15,6 +15,7 @@ OPINION_S = 0.15
 
 # A hypothesis earns trust from log odds above the bar, and from sliding along its own shaft.
 _TRUST_BAR = 0.7
+_SHAFT_WEIGHT = 1.0
 _WORST_ODDS = -1.0
 _TRUST_NEEDED = 1.2
 # In a recording's first frame nothing can have slid yet, so a clear needle needs less.
@@ -30,7 +31,14 @@ _RIVAL_WEIGHT = 0.3
 _DOUBT_PER_SPEED = 2.2
 _EDGE_DOUBT_S = 0.6
 _EDGE_UNITS = 10.0
+# A tip this far behind where it went into a shadow has been pulled back out.
+_PULLED_OUT_UNITS = 3.0
+# For this long, a tip has not left a shadow to which the network still gives this share.
+_STILL_HIDDEN_S = 1.0
+_STILL_HIDDEN_SHARE = 0.05
 _HEADING_LAG_S = 0.2
+_STEADY_S = 0.1
+_WORST_STEADY_ODDS = -4.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +76,17 @@ class Step:
     """How far a hand that changed its mind could have moved the tip while it was unseen."""
     slid: float = 0.0
     """The hypothesis's `slid` so far."""
+    steady_odds: float = 0.0
+    """The log odds of the last few frames, which take in both the plain and the mirrored look."""
 
     @property
     def seen(self) -> bool:
         return self.candidate is not None and self.candidate.shows
+
+    def lines_up_with(self, point_px: Array, unit_px: float) -> bool:
+        """Whether a point lies on the shaft, or on its way ahead."""
+        (dx, dy), (cos, sin) = point_px - self.posterior.mean[:2], self.heading
+        return abs(dy * cos - dx * sin) < 6 * unit_px + 0.15 * abs(dx * cos + dy * sin)
 
 
 class Hypothesis:
@@ -83,6 +98,7 @@ class Hypothesis:
         belief = motion.first_belief(candidate, evidence.view.unit_px, px_per_mm)
         odds = evidence.log_odds_near(candidate.tip_px, _RIVAL_WEIGHT)
         self.step = Step(belief, belief, np.eye(4), candidate.heading, candidate, odds, 0, 0, 0)
+        self.step.steady_odds = odds
         self.trust = 0.0
         self.trusted = False
         """Once true it stays so: a needle that fades is still a needle."""
@@ -96,7 +112,7 @@ class Hypothesis:
         self._last_seen_px = candidate.tip_px
         self._in_shadow_s = -math.inf
         self._travel = self._least_travel = self._most_travel = 0.0
-        self._earn_trust(odds + _FIRST_FRAME_CREDIT * tick.is_first, tick.weight, 0.0)
+        self._earn_trust(odds + _FIRST_FRAME_CREDIT * tick.is_first, evidence, tick, 0.0)
 
     @property
     def has_slid(self) -> bool:
@@ -112,7 +128,7 @@ class Hypothesis:
         self, ahead: Forecast, candidate: Candidate | None, evidence: Evidence, tick: Tick
     ) -> None:
         unit_px, last = evidence.view.unit_px, self.step
-        if candidate is not None and self._is_shadows_edge(candidate, ahead, tick, unit_px):
+        if candidate is not None and self._is_shadows_edge(candidate, ahead, tick, evidence):
             candidate = replace(candidate, shows=False)
         prior, posterior = motion.correct(ahead, candidate, unit_px)
         heading, odds = last.heading, -math.inf
@@ -133,21 +149,28 @@ class Hypothesis:
             speed_px_s = 0 if tick.pushed_mm is not None else abs(posterior.mean[motion.SPEED])
             self.step.doubt_px = last.doubt_px + _DOUBT_PER_SPEED * speed_px_s * tick.interval_s
         self.step.slid = self.slid
+        kept = math.exp(-tick.interval_s / _STEADY_S)
+        self.step.steady_odds = kept * last.steady_odds + (1 - kept) * max(odds, _WORST_STEADY_ODDS)
         if candidate is not None:
-            self._earn_trust(odds, tick.weight, slid_units)
+            self._earn_trust(odds, evidence, tick, slid_units)
 
     def _is_shadows_edge(
-        self, candidate: Candidate, ahead: Forecast, tick: Tick, unit_px: float
+        self, candidate: Candidate, ahead: Forecast, tick: Tick, evidence: Evidence
     ) -> bool:
-        """Where a shaft runs into a shadow, the end of what shows can pass for its tip."""
+        """Where a shaft runs into a shadow, either edge of the shadow can pass for its tip."""
         if not candidate.shows:
             self._in_shadow_s = tick.time_s
             return False
+        since_s, unit_px = tick.time_s - self._in_shadow_s, evidence.view.unit_px
+        if since_s < _STILL_HIDDEN_S and evidence.hidden_share > _STILL_HIDDEN_SHARE:
+            return True
+        heading = candidate.heading
         return (
-            candidate.share < 1  # A person's word is never doubted.
-            and tick.time_s - self._in_shadow_s < _EDGE_DOUBT_S
+            since_s < _EDGE_DOUBT_S
+            and candidate.share < 1  # A person's word is never doubted.
             and math.dist(candidate.tip_px, self._last_seen_px) < _EDGE_UNITS * unit_px
-            and (ahead.mean[:2] - candidate.tip_px) @ candidate.heading > _EDGE_UNITS / 2 * unit_px
+            and (self._last_seen_px - candidate.tip_px) @ heading < _PULLED_OUT_UNITS * unit_px
+            and (ahead.mean[:2] - candidate.tip_px) @ heading > _EDGE_UNITS / 2 * unit_px
         )
 
     def _slide(self, last: Step, tick: Tick, unit_px: float) -> float:
@@ -165,8 +188,9 @@ class Hypothesis:
         self.slid = max(self.slid, min(covered / _FULL_SLIDE_UNITS, 1.0))
         return covered - before
 
-    def _earn_trust(self, odds: float, weight: float, slid_units: float) -> None:
-        earned = weight * (max(odds, _WORST_ODDS) - _TRUST_BAR)
+    def _earn_trust(self, odds: float, evidence: Evidence, tick: Tick, slid_units: float) -> None:
+        with_shaft = odds + _SHAFT_WEIGHT * evidence.shaft_log_odds
+        earned = tick.weight * (max(with_shaft, _WORST_ODDS) - _TRUST_BAR)
         if odds > _FAINTEST_SLIDING:
             earned += _TRUST_PER_UNIT_SLID * slid_units
         self.trust = min(max(self.trust + earned, _TRUST_RANGE[0]), _TRUST_RANGE[1])

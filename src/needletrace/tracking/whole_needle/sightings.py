@@ -20,7 +20,11 @@ _R95_PER_SD = 2.74
 _LEAST_SD_UNITS = 0.8
 # Set so that under 3% of the needle-free backgrounds that training left out reach it.
 _LEAST_STILL_SCORE = 0.25
-_LEAST_SEEN_SHARE = 0.22
+_LEAST_SEEN_ODDS = -1.0
+_SHAFT_WEIGHT = 0.7
+# A doubtful tip is also placed less well than the network expects.
+_WIDENING_IN_DOUBT = 1.0
+_SLIDING_RIVAL = 0.3
 _FAVOUR_PER_TRUST = 0.4
 _STUB_UNITS = 14.0
 _LEAST_STUB_ODDS = 1.0
@@ -55,16 +59,32 @@ def from_track(hypothesis: Hypothesis, record: Record, belief: Belief, doubt_px:
     if is_stub and step.log_odds < _LEAST_STUB_ODDS and not hypothesis.vouched_for:
         return absent(evidence)
     if step.candidate is not None and step.seen:
-        favour = math.exp(_FAVOUR_PER_TRUST * max(hypothesis.trust, 0))
-        share = evidence.share_near(step.candidate.tip_px)
-        confidence = favour * share / (favour * share + 1 - share)
-        radius_px = _radius_px(tip_px, step.candidate, evidence, favour)
-        status: Status = "seen" if share >= _LEAST_SEEN_SHARE else "predicted"
-        return Sighting(status, confidence, shaft_px, radius_px)
+        return _sighted(hypothesis, record, step.candidate, shaft_px)
     unit_px = evidence.view.unit_px
     sd_px = math.hypot(widest_sd(belief.covariance), _LEAST_SD_UNITS * unit_px)
     radius_px = _R95_PER_SD * sd_px + doubt_px
+    if step.candidate is not None:  # The tip may be anywhere in the shadow.
+        radius_px = max(radius_px, _radius_px(tip_px, step.candidate, evidence, favour=1.0))
     return Sighting("predicted", min(0.5, 8 * unit_px / radius_px), shaft_px, radius_px)
+
+
+def _sighted(
+    hypothesis: Hypothesis, record: Record, candidate: Candidate, shaft_px: Array
+) -> Sighting:
+    """For a frame that shows the tip, however faintly."""
+    evidence, step, tip_px = record.evidence, record.steps[hypothesis], shaft_px[0]
+    favour = math.exp(_FAVOUR_PER_TRUST * max(hypothesis.trust, 0))
+    share = evidence.share_near(candidate.tip_px)
+    radius_px = _radius_px(tip_px, candidate, evidence, favour)
+    radius_px *= 1 + _WIDENING_IN_DOUBT * (1 - share)
+    for rival in record.steps.values():
+        # Whatever else slides is on the needle too, so time cannot say which is its tip.
+        if rival is not step and rival.seen and rival.slid > _SLIDING_RIVAL:
+            apart_px = math.dist(rival.posterior.mean[:2], tip_px)
+            radius_px = max(radius_px, apart_px + 4 * evidence.view.unit_px)
+    odds = step.steady_odds + _SHAFT_WEIGHT * evidence.shaft_log_odds
+    status: Status = "seen" if odds >= _LEAST_SEEN_ODDS or candidate.share == 1 else "predicted"
+    return Sighting(status, favour * share / (favour * share + 1 - share), shaft_px, radius_px)
 
 
 def _shaft_to_entry(hypothesis: Hypothesis, record: Record, tip_px: Array) -> Array | None:

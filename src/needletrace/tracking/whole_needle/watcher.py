@@ -9,6 +9,7 @@ import cv2
 from needletrace.core.arrays import Array, Box
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence, read_maps
+from needletrace.detection.layout import network_inputs
 from needletrace.detection.sector import find_sector
 from needletrace.detection.view import View
 
@@ -31,8 +32,8 @@ class Look:
     mirrored: bool
 
     def evidence(self, detector: Detector) -> Evidence:
-        maps = detector.maps(self.view, self.square, self.earlier, mirrored=self.mirrored)
-        return read_maps(maps, self.view)
+        inputs = network_inputs(self.square, self.earlier)
+        return read_maps(detector.maps(self.view, inputs, mirrored=self.mirrored), self.view)
 
 
 class Watcher:
