@@ -12,7 +12,7 @@ from needletrace.detection.strips import LEAST_SHARE, cut_strip
 from needletrace.detection.view import View
 
 # The verifier's say, against the detector's, in the odds and in the tip's place.
-_ODDS_WEIGHT = 0.4
+_ODDS_WEIGHT = 0.3
 _PLACE_WEIGHT = 0.5
 _LEAST_DOUBT = 1e-3
 

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from needletrace.core.arrays import Array
-from needletrace.detection.detector import Detector
+from needletrace.detection.detector import run_detector
 from needletrace.detection.evidence import read_maps
 from needletrace.detection.layout import INPUT_PX, cells_to_px
+from needletrace.detection.runner import Model, load_model
 from needletrace.detection.strips import LEAST_SHARE, STRIP_PX, cut_strip
 from needletrace.detection.view import View
 from needletrace.simulation.dice import Dice
@@ -80,7 +81,7 @@ def train_verifier(recipe: Recipe, work: Path, progress: Progress) -> bytes:
 
     That one has never seen the hard scenes, so it errs on them as it would on a new scanner.
     """
-    detector, steps = Detector(plain_round(recipe, work, progress)), min(recipe.steps, _STEPS)
+    detector, steps = load_model(plain_round(recipe, work, progress)), min(recipe.steps, _STEPS)
     pool = hard_pool(recipe, work)
     torch.manual_seed(recipe.seed)
     model = Verifier().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -99,14 +100,14 @@ def train_verifier(recipe: Recipe, work: Path, progress: Progress) -> bytes:
     return exported(model.eval(), inputs, output_names=["logit", "to_tip_px"])
 
 
-def _examples(dice: Dice, samples: list[Array], detector: Detector) -> Iterator[tuple[Array, ...]]:
+def _examples(dice: Dice, samples: list[Array], detector: Model) -> Iterator[tuple[Array, ...]]:
     """Each candidate's strip, cut a little askew, with the way from there to the true tip."""
     varied = [spoil(dice, on_another_scanner(dice, sample)) for sample in samples]
     batch = {name: values.numpy() for name, values in make_batch(dice, varied).items()}
     for index in np.flatnonzero(batch["upside_down"] == 0):
         image, change, entry = (batch[name][index, 0] for name in INPUTS)
         tip_px = cells_to_px(batch["tip_cells"][index])
-        for found in read_maps(detector.run(image, change, entry)[0], _SQUARE).candidates:
+        for found in read_maps(run_detector(detector, image, change, entry)[0], _SQUARE).candidates:
             if found.shows and found.share >= LEAST_SHARE:
                 askew = replace(
                     found,

@@ -10,9 +10,9 @@ from needletrace.tracking.whole_needle.hypothesis import Hypothesis, Step
 Scores = dict[Hypothesis | None, float]
 """The best total of any path that ends on each hypothesis. None stands for "no needle"."""
 
-_SWITCH_COST = 1.5
+_SWITCH_COST = 0.8
 # A trusted needle is reported for as long as its log odds stay above this.
-_HOLD_BAR = -1.2
+_HOLD_BAR = -1.5
 _SLID_BONUS = 2.3
 # Once a needle has been seen to slide, what lies still is likelier its old track, or fascia.
 _STILL_PENALTY = 4.0

@@ -14,7 +14,7 @@ from needletrace.tracking.whole_needle.hypothesis import OPINION_S, Hypothesis, 
 _MOST_HYPOTHESES = 5
 _LEAST_SHARE_TO_START = 0.008
 # How long a hypothesis outlives its evidence.
-_PATIENCE_S = 0.2
+_PATIENCE_S = 0.3
 _TRUSTED_PATIENCE_S = 2.0
 _MEMORY_S = 5.0
 _LEAST_SHARE_TO_RETURN = 0.06

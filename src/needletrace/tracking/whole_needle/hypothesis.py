@@ -35,7 +35,7 @@ _EDGE_UNITS = 10.0
 _PULLED_OUT_UNITS = 3.0
 # For this long, a tip has not left a shadow to which the network still gives this share.
 _STILL_HIDDEN_S = 1.0
-_STILL_HIDDEN_SHARE = 0.05
+_STILL_HIDDEN_SHARE = 0.03
 _HEADING_LAG_S = 0.2
 _STEADY_S = 0.1
 _WORST_STEADY_ODDS = -4.0

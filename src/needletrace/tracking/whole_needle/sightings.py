@@ -19,7 +19,7 @@ _R95_PER_SD = 2.74
 # No image fixes a tip more finely than its pulse, which the network cannot know of a new scanner.
 _LEAST_SD_UNITS = 0.8
 # Set so that under 3% of the needle-free backgrounds that training left out reach it.
-_LEAST_STILL_SCORE = 0.25
+_LEAST_STILL_SCORE = 0.3
 _LEAST_SEEN_ODDS = -1.0
 _SHAFT_WEIGHT = 0.7
 # A doubtful tip is also placed less well than the network expects.
@@ -27,7 +27,7 @@ _WIDENING_IN_DOUBT = 1.0
 _SLIDING_RIVAL = 0.3
 _FAVOUR_PER_TRUST = 0.4
 _STUB_UNITS = 14.0
-_LEAST_STUB_ODDS = 1.0
+_LEAST_STUB_ODDS = 0.0
 
 
 def absent(evidence: Evidence) -> Sighting:
@@ -36,7 +36,7 @@ def absent(evidence: Evidence) -> Sighting:
 
 def from_still(evidence: Evidence) -> Sighting:
     """The likeliest tip, unless it or its shaft is too doubtful."""
-    if evidence.best_share * evidence.shaft_clarity < _LEAST_STILL_SCORE:
+    if evidence.best_share * math.sqrt(evidence.shaft_clarity) < _LEAST_STILL_SCORE:
         return absent(evidence)
     best, unit_px = evidence.candidates[0], evidence.view.unit_px
     shaft_px = trace_shaft(evidence, best.tip_px, best.heading)

@@ -22,6 +22,11 @@ def examine_still(detector: Detector, verifier: Verifier, pixels: Array) -> Evid
 
 
 def _both_sides(detector: Detector, view: View, pixels: Array) -> Array:
-    """Averaging the logits keeps only what both a look and its mirror image see."""
+    """Averaging the logits keeps only what both networks see, in the image and in its mirror."""
     inputs = network_inputs(view.square(pixels), None)
-    return np.mean([detector.maps(view, inputs, mirrored=m) for m in (False, True)], axis=0)
+    looks = [
+        detector.maps(view, inputs, mirrored=mirrored, second=second)
+        for mirrored in (False, True)
+        for second in (False, True)
+    ]
+    return np.mean(looks, axis=0)

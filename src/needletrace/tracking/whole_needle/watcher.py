@@ -18,6 +18,8 @@ LOOK_BACK_S = 0.8
 _LOOK_BACK_STEP_S = 0.03
 # The sector and the way up are checked often at first, and then seldom.
 _SURVEY_GAPS_S = (0.2, 2.0)
+# A frame whose tip and shaft are this clear needs no second opinion.
+_BEYOND_DOUBT = 0.75
 _REPEAT_GREY_LEVELS = 2
 _LONGEST_REPEAT_S = 0.2
 
@@ -33,7 +35,12 @@ class Look:
 
     def evidence(self, detector: Detector) -> Evidence:
         inputs = network_inputs(self.square, self.earlier)
-        return read_maps(detector.maps(self.view, inputs, mirrored=self.mirrored), self.view)
+        maps = detector.maps(self.view, inputs, mirrored=self.mirrored)
+        evidence = read_maps(maps, self.view)
+        if evidence.best_share * evidence.shaft_clarity > _BEYOND_DOUBT:
+            return evidence
+        other = detector.maps(self.view, inputs, mirrored=not self.mirrored, second=True)
+        return read_maps((maps + other) / 2, self.view)
 
 
 class Watcher:
