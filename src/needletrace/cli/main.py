@@ -1,5 +1,7 @@
 """The `needletrace` command: lists the subcommands and turns failures into one plain message."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -63,12 +65,25 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    _tune_interpreter()
     # A polite kill unwinds like Ctrl-C, so that unfinished files are cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A file's name may hold what the terminal's encoding does not.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
+
+
+def _tune_interpreter() -> None:
+    """Settings for the whole process, which the library must leave to its caller."""
+    # Our own threads fill the cores. Those of OpenCV and OpenBLAS would only spin beside them.
+    for name in ("OPENCV_FOR_THREADS_NUM", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    # By default, a thread that is back from a network waits 5 ms for its turn.
+    sys.setswitchinterval(2e-4)
+    # Imports make many objects and little garbage, and none is worth seeking on the way out.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def _complain(message: str, exit_code: int) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -39,7 +40,7 @@ class Candidate:
     """False where the shaft runs into a shadow, and the tip's place along it is a guess."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Evidence:
     view: View
     candidates: list[Candidate]
@@ -56,7 +57,7 @@ class Evidence:
     def best_share(self) -> float:
         return self.share_near(self.candidates[0].tip_px) if self.candidates else 0.0
 
-    @property
+    @cached_property
     def shaft_clarity(self) -> float:
         """The mean probability of the clearest cells of the shaft map."""
         clearest = np.sort(self.shaft_logits, axis=None)[-_CLEAREST_CELLS:]

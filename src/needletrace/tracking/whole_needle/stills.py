@@ -1,5 +1,6 @@
 """Looks at a single image several ways, since there is no other frame to check it against."""
 
+import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array
@@ -12,18 +13,28 @@ from needletrace.detection.verifier import Verifier
 from needletrace.detection.view import View
 
 
+_MOST_GAIN = 4
+
+
 def examine_still(detector: Detector, verifier: Verifier, pixels: Array) -> Evidence:
     """The same for an image and for its mirror image, either way up."""
     box = find_sector(pixels).box
     as_given, turned = (_both_sides(detector, View(box, over), pixels) for over in (False, True))
     evidence = read_maps(mixture([as_given, turned_back(turned)]), View(box))
     upright = View(box, detector.upside_down_vote(evidence.view.square(pixels)) > 0)
-    return verifier.verified(evidence, upright, network_inputs(upright.square(pixels), None))
+    return verifier.verified(evidence, upright, _inputs(upright, pixels))
+
+
+def _inputs(view: View, pixels: Array) -> tuple[Array, Array]:
+    """A dim image is first brought up to white, as the networks know best."""
+    square = view.square(pixels)
+    gain = min(255 / max(int(square.max()), 1), _MOST_GAIN)
+    return network_inputs(cv2.convertScaleAbs(square, alpha=gain), None)
 
 
 def _both_sides(detector: Detector, view: View, pixels: Array) -> Array:
     """Averaging the logits keeps only what both networks see, in the image and in its mirror."""
-    inputs = network_inputs(view.square(pixels), None)
+    inputs = _inputs(view, pixels)
     looks = [
         detector.maps(view, inputs, mirrored=mirrored, second=second)
         for mirrored in (False, True)
