@@ -176,7 +176,8 @@ def test_a_change_withdraws_an_approval_and_a_taken_name_is_refused(volume, tab)
 def test_stills_are_corrected_one_by_one_with_their_own_entries(tmp_path, tab, cli):
     (tmp_path / "stills").mkdir()
     for name, shape in ("a.png", (100, 150)), ("b.png", (200, 120)):
-        cv2.imwrite(str(tmp_path / "stills" / name), np.zeros(shape, np.uint8))
+        pixels = np.random.default_rng(0).integers(20, 80, shape, np.uint8)
+        cv2.imwrite(str(tmp_path / "stills" / name), cv2.line(pixels, (0, 120), (60, 180), 200, 2))
     cli("track", tmp_path / "stills", "--stills", "--out", tmp_path / "out")
     with needletrace.review(tmp_path / "out") as address:
         page = tab(address)

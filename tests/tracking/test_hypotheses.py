@@ -143,7 +143,7 @@ def test_the_status_is_steady_where_mirrored_looks_disagree(causal):
 def test_the_far_edge_of_a_shadow_is_not_taken_for_a_tip_that_stopped_in_it(causal):
     lengths_px = np.interp(np.arange(95), [0, 60], [30, 110])
     frames = behind_a_shadow(lengths_px)
-    frames[70:] = [[tip(at(132), 0.75), tip(at(100), 0.2, shows=False)]] * 25
+    frames[70:] = [[tip(at(132), 0.75), tip(at(115), 0.2, shows=False)]] * 25
     sightings = follow(frames, causal)
     assert {each.status for each in sightings[50:]} == {"predicted"}
     assert (errors_px(sightings, lengths_px) <= [each.tip_r95_px for each in sightings]).all()
@@ -155,6 +155,14 @@ def test_the_radius_takes_in_a_faint_tip_that_slides_ahead_of_a_bright_bead(caus
     frames = [[tip(at(length - 45), 0.85), tip(at(length), 0.1)] for length in lengths_px]
     sightings = follow(frames, causal)[15:]
     assert (errors_px(sightings, lengths_px[15:]) <= [each.tip_r95_px for each in sightings]).all()
+
+
+@both_ways
+def test_a_guess_in_a_shadow_does_not_swallow_the_needle_that_comes_towards_it(causal):
+    lengths_px = np.linspace(30, 85, 40)
+    frames = [[tip(at(100), 0.8, shows=False)]] * 20
+    frames += [[tip(at(length), 0.6), tip(at(100), 0.3, shows=False)] for length in lengths_px]
+    assert errors_px(follow(frames, causal)[45:], lengths_px[25:]).max() < 2
 
 
 def test_a_robots_depth_places_a_tip_that_stops_unseen():

@@ -62,6 +62,8 @@ def test_a_flipped_still_gives_the_flipped_tip(insertion, flip):
 
 @pytest.mark.parametrize("grey", [0, 128, 255])
 def test_a_blank_image_has_no_needle(grey):
+    [still] = Tracker().examine([Frame(np.full((300, 400), grey, np.uint8))])
+    assert still.status == "absent"
     assert Tracker().update(np.full((300, 400), grey, np.uint8)).status == "absent"
 
 

@@ -8,12 +8,13 @@ from needletrace import Tracker  # noqa: E402
 from needletrace.detection.detector import SHIPPED_DETECTOR  # noqa: E402
 from needletrace.detection.layout import cells_to_px  # noqa: E402
 from needletrace.detection.runner import load_model  # noqa: E402
+from needletrace.detection.verifier import Verifier  # noqa: E402
 from needletrace.formats.labels import Label, write_labels  # noqa: E402
 from needletrace.simulation.clip import ClipSettings, simulate_clip  # noqa: E402
 from needletrace.simulation.dice import Dice  # noqa: E402
-from needletrace.training import detector, pool  # noqa: E402
+from needletrace.training import detector, pool, verifier  # noqa: E402
 from needletrace.training.batches import make_batch  # noqa: E402
-from needletrace.training.export import from_onnx, with_norms  # noqa: E402
+from needletrace.training.export import from_onnx, to_onnx, with_norms  # noqa: E402
 from needletrace.training.hard_samples import simulate_hard_sample  # noqa: E402
 from needletrace.training.network import INPUTS  # noqa: E402
 from needletrace.training.samples import SAMPLE  # noqa: E402
@@ -87,13 +88,35 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch
 
 def test_the_shipped_detector_is_small_and_loads_back_into_torch():
     assert SHIPPED_DETECTOR.stat().st_size < 5_000_000
-    model, rng = load_model(SHIPPED_DETECTOR), np.random.default_rng(0)
-    inputs = {
-        name: rng.random(model.shapes[name], np.float32) for name in ("image", "change", "entry")
-    }
+    model = load_model(SHIPPED_DETECTOR)
+    batch = make_batch(Dice(0), [simulate_hard_sample(0, (), 0)])
+    inputs = {name: batch[name].numpy() for name in INPUTS}
     with torch.no_grad():
         maps, _ = from_onnx(model.stored)(*map(torch.from_numpy, inputs.values()))
-    np.testing.assert_allclose(maps, model.run(**inputs)[0], atol=0.01)
+    assert np.abs(maps.numpy() - model.run(**inputs)[0]).mean() < 0.25  # 8-bit rounding
+
+
+def test_a_float_model_still_tracks_and_loads_back(tmp_path):
+    stored = to_onnx(from_onnx(SHIPPED_DETECTOR.read_bytes()))
+    assert to_onnx(from_onnx(stored)) == stored
+    (tmp_path / "old.onnx").write_bytes(stored)
+    made = simulate_clip(11, ClipSettings(frames=8, fps=2, contrast_db=30))
+    [old], [new] = (
+        Tracker(model=path).examine(list(made.clip)[-1:])
+        for path in (tmp_path / "old.onnx", SHIPPED_DETECTOR)
+    )
+    assert old.status == "seen"
+    assert old.tip_px == pytest.approx(new.tip_px, abs=3)
+
+
+def test_the_verifier_is_rebuilt_with_the_shipped_ones_ports(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(detector, "BATCH_SIZE", 4)
+    for module in detector, pool, verifier:
+        monkeypatch.setattr(module, "SHARD_SIZE", 4)
+    out = tmp_path / "verifier.onnx"
+    assert cli("train", "--method", "verifier", "--steps", 2, "--out", out).code == 0
+    assert load_model(out).shapes == Verifier().model.shapes
+    assert list(tmp_path.iterdir()) == [out]
 
 
 def test_adapting_holds_back_a_whole_recording_and_gives_a_usable_model(cli, tmp_path):

@@ -64,11 +64,6 @@ class Evidence:
         return float(np.mean(0.5 + 0.5 * np.tanh(clearest / 2)))
 
     @property
-    def hidden_share(self) -> float:
-        """The probability that the tip is in a shadow."""
-        return sum(each.share for each in self.candidates if not each.shows)
-
-    @property
     def shaft_log_odds(self) -> float:
         """About 0 for a clear shaft, and below -2 for a speck that has none."""
         return math.log(self.shaft_clarity + 0.1)

@@ -48,7 +48,9 @@ class Hypotheses:
         free = list(evidence.candidates)
         for hypothesis in self._alive:
             ahead = hypothesis.forecast(tick, unit_px)
-            candidate = _best_match(hypothesis.step, ahead, free, unit_px)
+            # A guess in a shadow must not swallow the real needle as that comes near.
+            its_kind = [each for each in free if hypothesis.has_shown or not each.shows]
+            candidate = _best_match(hypothesis.step, ahead, its_kind, unit_px)
             hypothesis.advance(ahead, candidate, evidence, tick)
             if candidate is not None:
                 free = _apart_from(candidate, free, unit_px)

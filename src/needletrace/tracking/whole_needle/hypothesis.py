@@ -31,11 +31,10 @@ _RIVAL_WEIGHT = 0.3
 _DOUBT_PER_SPEED = 2.2
 _EDGE_DOUBT_S = 0.6
 _EDGE_UNITS = 10.0
-# A tip this far behind where it went into a shadow has been pulled back out.
-_PULLED_OUT_UNITS = 3.0
-# For this long, a tip has not left a shadow to which the network still gives this share.
+# For this long, a tip has not left a nearby shadow to which the network still gives this share.
 _STILL_HIDDEN_S = 1.0
 _STILL_HIDDEN_SHARE = 0.03
+_NEAR_SHADOW_UNITS = 25.0
 _HEADING_LAG_S = 0.2
 _STEADY_S = 0.1
 _WORST_STEADY_ODDS = -4.0
@@ -109,6 +108,8 @@ class Hypothesis:
         self.entry_px: Array | None = None
         self.slid = 0.0
         """From 0 for a tip that has lain still, to 1 for one that has plainly slid."""
+        self.has_shown = candidate.shows
+        """False for one that has only ever been a guess at what a shadow hides."""
         self._last_seen_px = candidate.tip_px
         self._in_shadow_s = -math.inf
         self._travel = self._least_travel = self._most_travel = 0.0
@@ -162,15 +163,19 @@ class Hypothesis:
             self._in_shadow_s = tick.time_s
             return False
         since_s, unit_px = tick.time_s - self._in_shadow_s, evidence.view.unit_px
-        if since_s < _STILL_HIDDEN_S and evidence.hidden_share > _STILL_HIDDEN_SHARE:
+        hidden_share = sum(
+            each.share
+            for each in evidence.candidates
+            if not each.shows
+            and math.dist(each.tip_px, candidate.tip_px) < _NEAR_SHADOW_UNITS * unit_px
+        )
+        if since_s < _STILL_HIDDEN_S and hidden_share > _STILL_HIDDEN_SHARE:
             return True
-        heading = candidate.heading
         return (
             since_s < _EDGE_DOUBT_S
             and candidate.share < 1  # A person's word is never doubted.
             and math.dist(candidate.tip_px, self._last_seen_px) < _EDGE_UNITS * unit_px
-            and (self._last_seen_px - candidate.tip_px) @ heading < _PULLED_OUT_UNITS * unit_px
-            and (ahead.mean[:2] - candidate.tip_px) @ heading > _EDGE_UNITS / 2 * unit_px
+            and (ahead.mean[:2] - candidate.tip_px) @ candidate.heading > _EDGE_UNITS / 2 * unit_px
         )
 
     def _slide(self, last: Step, tick: Tick, unit_px: float) -> float:

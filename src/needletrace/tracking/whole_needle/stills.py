@@ -12,7 +12,6 @@ from needletrace.detection.sector import find_sector
 from needletrace.detection.verifier import Verifier
 from needletrace.detection.view import View
 
-
 _MOST_GAIN = 4
 
 
