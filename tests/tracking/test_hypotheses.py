@@ -165,6 +165,11 @@ def test_a_guess_in_a_shadow_does_not_swallow_the_needle_that_comes_towards_it(c
     assert errors_px(follow(frames, causal)[45:], lengths_px[25:]).max() < 2
 
 
+def test_a_doubtful_tips_radius_reaches_its_rival_and_little_further():
+    frames = [[tip(at(100))]] * 2 + [[tip(at(100), 0.3), tip(at(200), 0.3)]] * 5
+    assert 100 < follow(frames, True)[-1].tip_r95_px < 105
+
+
 def test_a_robots_depth_places_a_tip_that_stops_unseen():
     lengths_px = np.interp(np.arange(100), [0, 60], [30, 110])
     frames = behind_a_shadow(lengths_px)

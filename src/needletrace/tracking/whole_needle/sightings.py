@@ -75,8 +75,8 @@ def _sighted(
     evidence, step, tip_px = record.evidence, record.steps[hypothesis], shaft_px[0]
     favour = math.exp(_FAVOUR_PER_TRUST * max(hypothesis.trust, 0))
     share = evidence.share_near(candidate.tip_px)
-    radius_px = _radius_px(tip_px, candidate, evidence, favour)
-    radius_px *= 1 + _WIDENING_IN_DOUBT * (1 - share)
+    sds = _R95_PER_SD * (1 + _WIDENING_IN_DOUBT * (1 - share))
+    radius_px = _radius_px(tip_px, candidate, evidence, favour, sds)
     for rival in record.steps.values():
         # Whatever else slides is on the needle too, so time cannot say which is its tip.
         if rival is not step and rival.seen and rival.slid > _SLIDING_RIVAL:
@@ -107,7 +107,13 @@ def _shaft_to_entry(hypothesis: Hypothesis, record: Record, tip_px: Array) -> Ar
     return points_at(shaft_px, np.linspace(0, max(length_px, stub_px / 2), len(shaft_px)))
 
 
-def _radius_px(tip_px: Array, chosen: Candidate, evidence: Evidence, favour: float) -> float:
+def _radius_px(
+    tip_px: Array,
+    chosen: Candidate,
+    evidence: Evidence,
+    favour: float,
+    own_sds: float = _R95_PER_SD,
+) -> float:
     """Wide enough for the chosen peak, and for its rivals until only 5% of the odds lie outside.
 
     `favour` is how much more the chosen peak counts than this frame alone would say.
@@ -118,7 +124,7 @@ def _radius_px(tip_px: Array, chosen: Candidate, evidence: Evidence, favour: flo
         sd_px = math.hypot(widest_sd(each.covariance_px), least_px)
         return math.hypot(math.dist(each.tip_px, tip_px), sds * sd_px)
 
-    radius_px = reach_px(chosen, _R95_PER_SD)
+    radius_px = reach_px(chosen, own_sds)
     rivals = [
         (reach_px(each, 2.0), each.share) for each in evidence.candidates if each is not chosen
     ]
