@@ -13,7 +13,7 @@ from needletrace.detection.runner import WEIGHTS, Model, load_model
 from needletrace.detection.view import View
 
 SHIPPED_DETECTOR = WEIGHTS / "detector.onnx"
-# The same network halfway through its training, when it made other mistakes.
+# The same network after its first round of training, when it made other mistakes.
 _FIRST_ROUND = WEIGHTS / "first-round.onnx"
 
 _SHAPES = {

@@ -8,7 +8,6 @@ import numpy as np
 from needletrace.core.arrays import Array
 from needletrace.detection.detector import Detector
 from needletrace.detection.shaft import straight_shaft, trace_shaft
-from needletrace.detection.verifier import Verifier
 from needletrace.detection.view import View
 from needletrace.formats.labels import Label
 from needletrace.simulation.dice import Dice
@@ -63,7 +62,7 @@ def adapt(
 
 
 def _as_sample(detector: Detector, frame: ConfirmedFrame) -> Array:
-    evidence = examine_still(detector, Verifier(), frame.pixels)
+    evidence = examine_still(detector, frame.pixels)
     is_upside_down = detector.upside_down_vote(evidence.view.square(frame.pixels)) > 0
     view, label = View(evidence.view.box, is_upside_down), frame.label
     sample = np.zeros((), SAMPLE)

@@ -73,7 +73,7 @@ def train_detector(recipe: Recipe, work: Path, progress: Progress) -> bytes:
     if recipe.steps > PLAIN_STEPS:
         batch = make_batch(Dice(recipe.seed), samples)
         model = with_norms(from_onnx(stored), [batch[name] for name in INPUTS])
-        hard = _Round(recipe.steps - PLAIN_STEPS, 2.5e-3, 0.9, pool, _vary_hard)
+        hard = _Round(recipe.steps - PLAIN_STEPS, 2.5e-3, 0.9, pool, vary_hard)
         stored = _train(
             model, hard, recipe.seed, lambda done: progress(PLAIN_STEPS + done, recipe.steps)
         )
@@ -104,7 +104,7 @@ def _vary_plain(dice: Dice, sample: Array, step: int) -> Array:
     return spoil(dice, sample) if step >= _SPOIL_FROM_STEP else sample
 
 
-def _vary_hard(dice: Dice, sample: Array, _step: int) -> Array:
+def vary_hard(dice: Dice, sample: Array, _step: int = 0) -> Array:
     return spoil(dice, on_another_scanner(dice, sample))
 
 

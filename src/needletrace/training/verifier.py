@@ -25,13 +25,12 @@ from needletrace.training.detector import (
     plain_round,
     quick_precision,
     rate_share,
+    vary_hard,
 )
 from needletrace.training.export import exported
-from needletrace.training.harsh import spoil
 from needletrace.training.network import INPUTS, Block
 from needletrace.training.optimiser import Optimiser
 from needletrace.training.pool import SHARD_SIZE
-from needletrace.training.scanners import on_another_scanner
 
 _STEPS = 12_000
 _BATCH_SIZE = 128
@@ -102,7 +101,7 @@ def train_verifier(recipe: Recipe, work: Path, progress: Progress) -> bytes:
 
 def _examples(dice: Dice, samples: list[Array], detector: Model) -> Iterator[tuple[Array, ...]]:
     """Each candidate's strip, cut a little askew, with the way from there to the true tip."""
-    varied = [spoil(dice, on_another_scanner(dice, sample)) for sample in samples]
+    varied = [vary_hard(dice, sample) for sample in samples]
     batch = {name: values.numpy() for name, values in make_batch(dice, varied).items()}
     for index in np.flatnonzero(batch["upside_down"] == 0):
         image, change, entry = (batch[name][index, 0] for name in INPUTS)

@@ -8,7 +8,6 @@ from needletrace.core.clip import Frame
 from needletrace.core.cores import usable_cores
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
-from needletrace.detection.verifier import Verifier
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
 from needletrace.tracking.whole_needle import sightings
 from needletrace.tracking.whole_needle.hindsight import Hindsight
@@ -48,7 +47,7 @@ class WholeNeedle(Method):
         yield from hindsight.finish()
 
     def examine(self, frame: Frame) -> Sighting:
-        return sightings.from_still(examine_still(self._detector, Verifier(), frame.pixels))
+        return sightings.from_still(examine_still(self._detector, frame.pixels))
 
     def _look(self, frame: Frame, *, skip_repeat: bool = True) -> Look | None:
         assert frame.time_s is not None

@@ -15,13 +15,14 @@ from needletrace.detection.view import View
 _MOST_GAIN = 4
 
 
-def examine_still(detector: Detector, verifier: Verifier, pixels: Array) -> Evidence:
+def examine_still(detector: Detector, pixels: Array) -> Evidence:
     """The same for an image and for its mirror image, either way up."""
     box = find_sector(pixels).box
-    as_given, turned = (_both_sides(detector, View(box, over), pixels) for over in (False, True))
+    inputs = {view: _inputs(view, pixels) for view in (View(box), View(box, upside_down=True))}
+    as_given, turned = (_both_sides(detector, view, inputs[view]) for view in inputs)
     evidence = read_maps(mixture([as_given, turned_back(turned)]), View(box))
     upright = View(box, detector.upside_down_vote(evidence.view.square(pixels)) > 0)
-    return verifier.verified(evidence, upright, _inputs(upright, pixels))
+    return Verifier().verified(evidence, upright, inputs[upright])
 
 
 def _inputs(view: View, pixels: Array) -> tuple[Array, Array]:
@@ -31,9 +32,8 @@ def _inputs(view: View, pixels: Array) -> tuple[Array, Array]:
     return network_inputs(cv2.convertScaleAbs(square, alpha=gain), None)
 
 
-def _both_sides(detector: Detector, view: View, pixels: Array) -> Array:
+def _both_sides(detector: Detector, view: View, inputs: tuple[Array, Array]) -> Array:
     """Averaging the logits keeps only what both networks see, in the image and in its mirror."""
-    inputs = _inputs(view, pixels)
     looks = [
         detector.maps(view, inputs, mirrored=mirrored, second=second)
         for mirrored in (False, True)
