@@ -22,6 +22,7 @@ wheel: $(BIN)/python
 	.ci/check-install $(BIN)/python wheel
 
 bench: .venv/has-tools build/csrt/cv2
+	$(BIN)/python benchmarks/real_2d.py
 	$(BIN)/python benchmarks/compare_2d.py
 	$(BIN)/python benchmarks/simulated_clips.py
 	$(BIN)/python benchmarks/stress_2d.py

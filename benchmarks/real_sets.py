@@ -1,5 +1,6 @@
 """The labelled real stills, and the columns in which every 2D benchmark reports its scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,14 @@ from needletrace.evaluation.tracks import TrackScore
 from needletrace.formats.labels import Label, read_labels
 from needletrace.formats.recording import open_clip
 
-STILL_SETS = ("convex-phantom", "transrectal-phantom")
+MASKED_SETS = ("convex-phantom", "transrectal-phantom")
+"""Labelled from their authors' masks, closely enough to be judged at 15 px."""
+STILL_SETS = (
+    *MASKED_SETS,
+    *("convex-gelatin", "convex-steep", "linear-reverberating", "linear-ghost"),
+)
+SET_ASIDE = ("linear-ghost", "thyroid")
+"""Neither looked at nor scored until the shipped weights and rules were final."""
 SCORE_COLUMNS = (
     *("Within 15 px", "Median error, px", "Missed", "Confident errors"),
     *("Radius holds", "Median radius, px"),
@@ -24,9 +32,9 @@ class Still:
     label: Label
 
 
-def load_stills(needles: Path) -> list[Still]:
+def load_stills(needles: Path, names: Sequence[str] = MASKED_SETS) -> list[Still]:
     stills = []
-    for name in STILL_SETS:
+    for name in names:
         images = {frame.source: frame.pixels for frame in open_clip(needles / name / "images")}
         labels = read_labels(needles / name / "labels.csv")
         stills += [Still(name, images[label.source], label) for label in labels]

@@ -1,6 +1,6 @@
 """The 2D tracker on fixed simulated clips, from seeds and backgrounds that training never used.
 
-python benchmarks/simulated_clips.py [--parts clips hidden lost free] [--model FILE]
+python benchmarks/simulated_clips.py [--parts clips hidden lost] [--model FILE]
 """
 
 import argparse
@@ -14,15 +14,13 @@ import numpy as np
 from harness import percent, print_table, shared_data
 
 from needletrace import Estimate, Tracker
-from needletrace.core.clip import Frame
 from needletrace.evaluation.tracks import TOLERANCE_MM, FrameScore, pool, score_frame
-from needletrace.formats.labels import Label, label_from
-from needletrace.formats.recording import open_clip
+from needletrace.formats.labels import label_from
 from needletrace.simulation.backgrounds import Background, load_backgrounds
 from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
 from needletrace.simulation.hand import Script
 
-# The shipped detector was trained with these backgrounds left out.
+# The shipped detector never learnt from these backgrounds, though the scorer did.
 HELD_OUT = ("sma-muscle", "plus/bone", "usgra/02", "breast-usg/case2")
 FIRST_TEST_SEED = 900_000
 CLIP_COUNTS = {
@@ -33,18 +31,14 @@ CLIP_COUNTS = {
     "leave-plane": 5,
     "reinsert": 5,
 }
-PARTS = ("clips", "hidden", "lost", "free")
+PARTS = ("clips", "hidden", "lost")
 Row = tuple[object, ...]
 
 
 @cache
 def held_out_backgrounds() -> list[Background]:
     folder = shared_data("backgrounds")
-    return (
-        [each for each in load_backgrounds(folder) if each.name.startswith(HELD_OUT)]
-        if folder
-        else []
-    )
+    return load_backgrounds(folder, only=HELD_OUT) if folder else []
 
 
 def fixed_clips(
@@ -112,10 +106,10 @@ def clip_rows(options: argparse.Namespace) -> Iterator[Row]:
         score = pool(scores, "mm")
         yield (
             *(mode, score.needle_frames, percent(score.within_tolerance)),
-            share([each.error_px <= 15 for each in scores if each.has_needle]),
+            *(percent(score.seen_share), percent(score.seen_wrong_share)),
             *(score.missed_frames, score.tip_error_median, score.found_tip_error_mean),
-            *(score.angle_error_median_deg, f"{score.false_alarms} of {score.needle_free_frames}"),
-            *(percent(score.radius_holds), percent(score.confident_error_share)),
+            *(score.angle_error_median_deg, percent(score.radius_holds)),
+            f"{score.false_alarms}, {score.seen_false_alarms} of {score.needle_free_frames}",
         )
 
 
@@ -148,21 +142,6 @@ def lost_rows(options: argparse.Namespace) -> Iterator[Row]:
             )
 
 
-def needle_free_rows(options: argparse.Namespace) -> Iterator[Row]:
-    if not (folder := shared_data("backgrounds")):
-        return
-    tracker, everything = Tracker(model=options.model), []
-    for name in HELD_OUT:
-        paths = [
-            folder / each.name for each in held_out_backgrounds() if each.name.startswith(name)
-        ]
-        stills: list[Frame] = [next(iter(open_clip(path))) for path in paths]
-        scores = [score_frame(each, Label(0, None)) for each in tracker.examine(stills)]
-        everything += scores
-        yield name, len(scores), percent(pool(scores, "px").false_alarm_share)
-    yield "all", len(everything), percent(pool(everything, "px").false_alarm_share)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -171,14 +150,9 @@ def main() -> None:
     options = parser.parse_args()
     if "clips" in options.parts:
         columns = (
-            *("Tracked", "Frames", "Within 3 mm", "Within 15 px", "Missed", "Median, mm"),
-            *(
-                "Mean of found, mm",
-                "Median angle, °",
-                "False alarms",
-                "Radius holds",
-                "Confident errors",
-            ),
+            *("Tracked", "Frames", "Within 3 mm", "`seen`", "Wrong, of `seen`", "Missed"),
+            *("Median, mm", "Mean of found, mm", "Median angle, °", "Radius holds"),
+            "Before entry: any tip, `seen`",
         )
         print_table("Simulated insertions", columns, clip_rows(options))
     if "hidden" in options.parts:
@@ -196,9 +170,6 @@ def main() -> None:
             "Median delay, frames",
         )
         print_table("Simulated needles that go away", columns, lost_rows(options))
-    if "free" in options.parts:
-        columns = ("Held-out backgrounds", "Images", "Needle reported")
-        print_table("Needle-free stills", columns, needle_free_rows(options))
 
 
 if __name__ == "__main__":

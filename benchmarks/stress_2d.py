@@ -1,6 +1,6 @@
 """How the 2D tracker stands up to other scanners, measured on the real sets.
 
-python benchmarks/stress_2d.py [--parts sets changes sliding negatives] [--model FILE]
+python benchmarks/stress_2d.py [--parts changes sliding] [--model FILE]
 """
 
 import argparse
@@ -8,46 +8,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import sliding
 from changes import CHANGES, Change
-from harness import percent, print_table, shared_data
-from real_sets import SCORE_COLUMNS, STILL_SETS, Still, load_stills, score_cells
+from gallery import Gallery
+from harness import print_table, shared_data
+from real_sets import SCORE_COLUMNS, Still, load_stills, score_cells
 
-from needletrace import Estimate, Tracker
-from needletrace.core.arrays import Array
+from needletrace import Tracker
 from needletrace.core.clip import Frame
-from needletrace.evaluation.tracks import TOLERANCE_PX, FrameScore, pool, score_frame
-from needletrace.formats.labels import Label
-from needletrace.formats.recording import open_clip
+from needletrace.evaluation.tracks import FrameScore, pool
 
-PARTS = ("sets", "changes", "sliding", "negatives")
+PARTS = ("changes", "sliding")
 Row = tuple[object, ...]
-
-
-class Gallery:
-    """Draws failures into a folder, if given one: the label in green, the estimate in red."""
-
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
-
-    def score(self, name: str, pixels: Array, estimate: Estimate, label: Label) -> FrameScore:
-        score = score_frame(estimate, label)
-        if self._folder and score.error > TOLERANCE_PX:
-            picture = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
-            for point, radius_px, colour in (
-                (label.tip_px, TOLERANCE_PX, (0, 255, 0)),
-                (estimate.tip_px, estimate.tip_r95_px or 3, (0, 0, 255)),
-            ):
-                if point:
-                    cv2.circle(picture, tuple(map(round, point)), round(radius_px), colour)
-            if estimate.shaft_px is not None:
-                cv2.polylines(picture, [estimate.shaft_px.astype(np.int32)], False, (0, 0, 255))
-            path = self._folder / f"{name}-{estimate.status}.jpg"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(str(path), picture)
-        return score
 
 
 def score_change(
@@ -71,13 +44,6 @@ def score_change(
         pixels = changed.pixels if is_in_place else still.pixels
         scores.append(gallery.score(f"{name}/{still.label.source}", pixels, estimate, still.label))
     return scores
-
-
-def set_rows(stills: Sequence[Still], scores: Sequence[FrameScore]) -> Iterator[Row]:
-    for name in (*STILL_SETS, "pooled"):
-        pairs = zip(stills, scores, strict=True)
-        score = pool([each for still, each in pairs if name in (still.set_name, "pooled")], "px")
-        yield name, score.needle_frames, *score_cells(score)
 
 
 def change_rows(
@@ -116,25 +82,6 @@ def sliding_rows(
         yield name, len(frames), *score_cells(pool(frames, "px"))
 
 
-def negative_rows(tracker: Tracker, negatives: Path, gallery: Gallery) -> Iterator[Row]:
-    scores: dict[str, list[FrameScore]] = {}
-    for path in sorted(negatives.rglob("*.mp4")):
-        frames = list(open_clip(path))
-        for name, shown, estimates in (
-            ("as video", frames, tracker.follow(frames)),
-            ("as video, --causal", frames, tracker.follow(frames, causal=True)),
-            ("every fifth frame, --stills", frames[::5], tracker.examine(frames[::5])),
-        ):
-            scores.setdefault(name, []).extend(
-                gallery.score(
-                    f"{name}/{path.stem}-{each.frame:02}", frame.pixels, each, Label(0, None)
-                )
-                for frame, each in zip(shown, estimates, strict=True)
-            )
-    for name, frames_scored in scores.items():
-        yield name, len(frames_scored), percent(pool(frames_scored, "px").false_alarm_share)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -148,9 +95,6 @@ def main() -> None:
     tracker, stills = Tracker(model=options.model), load_stills(needles)
     gallery = Gallery(options.failures)
 
-    if "sets" in options.parts:
-        rows = set_rows(stills, score_change(tracker, stills, "none", gallery))
-        print_table("Real stills", ("Set", "Tips", *SCORE_COLUMNS), rows)
     if "changes" in options.parts:
         names = [name for name in CHANGES if any(word in name for word in options.changes)]
         rows = change_rows(tracker, stills, names, gallery)
@@ -160,9 +104,6 @@ def main() -> None:
         print_table(
             "Real needles slid among still streaks", ("Clips", "Frames", *SCORE_COLUMNS), rows
         )
-    if "negatives" in options.parts and (negatives := shared_data("negatives")):
-        rows = negative_rows(tracker, negatives, gallery)
-        print_table("Needle-free calf muscle", ("Tracked", "Frames", "Needle reported"), rows)
 
 
 if __name__ == "__main__":

@@ -15,20 +15,23 @@ from simulated_clips import held_out_backgrounds
 
 from needletrace.evaluation.tracks import TOLERANCE_MM
 from needletrace.simulation.clip import ClipSettings, simulate_clip
+from needletrace.simulation.painting.clip import paint_clip
 from needletrace.tracking.method import Setup
 from needletrace.tracking.mlp_kalman.method import Constants, MlpKalman
 
 FIRST_SEED = 800_000
-CLIPS = 24
+CLIPS = 48
 
 
 def tuning_trials() -> list[Trial]:
-    """Half are clear and half are of any contrast. A third are on real backgrounds."""
+    """Half are painted. Of the rest, half are clear and a third are on real backgrounds."""
     trials = []
-    for index in range(CLIPS):
+    for index in range(CLIPS // 2):
         settings = ClipSettings(frames=100, contrast_db=30 if index % 2 else None)
         backgrounds = () if index % 3 else held_out_backgrounds()
         trials.append(simulated_trial("", simulate_clip(FIRST_SEED + index, settings, backgrounds)))
+        painted = paint_clip(FIRST_SEED + index, settings, held_out_backgrounds())
+        trials.append(simulated_trial("", painted))
     return trials
 
 

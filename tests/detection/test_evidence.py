@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from needletrace.core.curve import distances_to_path
-from needletrace.detection.blending import mixture, turned_back
 from needletrace.detection.evidence import read_maps
 from needletrace.detection.layout import CELLS, Map, cells_to_px
 from needletrace.detection.shaft import trace_shaft
@@ -16,10 +15,10 @@ from needletrace.detection.view import View
     st.integers(0, 90),
     st.integers(200, 1500),
     st.integers(200, 1100),
-    st.booleans(),
+    st.sampled_from(["top", "bottom", "left", "right"]),
 )
-def test_a_spot_in_the_square_maps_back_to_its_pixel(left, top, width, height, upside_down):
-    view = View((left, top, left + width, top + height), upside_down)
+def test_a_spot_in_the_square_maps_back_to_its_pixel(left, top, width, height, side):
+    view = View((left, top, left + width, top + height), side)
     spot_px = np.array([left + 0.3 * width, top + 0.2 * height])
     rows, columns = np.ogrid[: top + height + 5, : left + width + 5]
     distance = np.hypot((columns - spot_px[0]) / width, (rows - spot_px[1]) / height)
@@ -35,34 +34,16 @@ def empty_maps():
     return maps
 
 
-def test_peaks_share_the_odds_with_no_needle():
+def test_peaks_become_candidates_in_the_images_own_pixels():
     maps = empty_maps()
     maps[Map.TIP, 10, 20], maps[Map.TIP, 40, 50] = np.log([6, 3])
     maps[Map.OFFSET_X], maps[Map.HEADING_Y], maps[Map.TIP_SHOWS, 10, 20] = 0.25, 1, 3
-    first, second = read_maps(maps, View((100, 0, 612, 256), upside_down=True)).candidates
-    assert (first.share, second.share) == pytest.approx((0.6, 0.3))
+    first, second = read_maps(maps, View((100, 0, 612, 256), "bottom")).candidates
+    assert (first.odds, second.odds) == pytest.approx((6, 3))
     # Column 20.25 is pixel 82.5 of the square, and row 10 is pixel 41.5, counted from below.
-    assert first.tip_px == pytest.approx((100 + 83 * 2 - 0.5, 255 - 41.5))
-    assert first.heading == pytest.approx((0, -1), abs=1e-6)
-    assert (first.shows, second.shows) == (True, False)
-
-
-@pytest.mark.parametrize(
-    ("heading_x", "column", "shares"), [(1, 63, []), (1, 58, [0.2]), (-1, 63, [0.5])]
-)
-def test_a_line_that_runs_out_of_the_image_is_doubted(heading_x, column, shares):
-    maps = empty_maps()
-    maps[Map.TIP, 30, column], maps[Map.HEADING_X] = 0, heading_x
-    candidates = read_maps(maps, View((0, 0, 256, 256))).candidates
-    assert [each.share for each in candidates] == pytest.approx(shares)
-
-
-def test_a_mixture_gives_each_look_an_equal_say():
-    sure, blind = empty_maps(), empty_maps()
-    sure[Map.TIP, 10, 20], sure[Map.OFFSET_Y] = np.log(9), 0.25
-    [only] = read_maps(mixture([turned_back(sure), blind]), View((0, 0, 256, 256))).candidates
-    assert only.share == pytest.approx(0.45)
-    assert only.tip_px == pytest.approx((81.5, 255 - 42.5), abs=1e-3)
+    assert first.tip_px == pytest.approx(complex(100 + 83 * 2 - 0.5, 255 - 41.5))
+    assert first.heading == pytest.approx(-1j, abs=1e-6)
+    assert (first.shows, second.shows) == pytest.approx((0.9526, 0.5), abs=1e-4)
 
 
 @pytest.mark.parametrize("bend", [0, 0.0012, -0.0012])
@@ -74,7 +55,7 @@ def test_a_bent_shaft_with_a_gap_is_traced_to_its_entry_past_a_stray_line(bend):
     maps[Map.SHAFT] = (5 - distances_to_path(centres_px, shaft_px) ** 2 / 1.2).reshape(CELLS, CELLS)
     maps[Map.SHAFT, :, 28:34] = -30
     maps[Map.SHAFT, 55, :] = 5
-    heading = np.array([1, 0.4]) / np.hypot(1, 0.4)
-    traced_px = trace_shaft(read_maps(maps, View((0, 0, 256, 256))), shaft_px[0], heading)
+    tip, heading = complex(*shaft_px[0]), (1 + 0.4j) / abs(1 + 0.4j)
+    traced_px = trace_shaft(read_maps(maps, View((0, 0, 256, 256))), tip, heading)
     assert distances_to_path(traced_px[:-1], shaft_px).max() < 1.5
     assert traced_px[-1] == pytest.approx(shaft_px[-1], abs=5)

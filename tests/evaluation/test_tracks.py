@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -21,7 +22,7 @@ def test_every_measure_on_frames_worked_out_by_hand():
         estimate(1, "seen", (0, 12), angle_deg=176),  # near enough, but beyond its radius
         estimate(2, "seen", (0, 20), radius_px=25),  # far, but it says so
         estimate(3, "seen", (0, 40)),  # a confident error
-        estimate(4, "predicted", (0, 43)),  # as far off, but not confident
+        replace(estimate(4, "uncertain", (0, 43)), reason="rival"),  # as far off, but not confident
         estimate(5, "seen", (0, 0)),  # a false alarm, so a confident error too
         estimate(6, "absent"),
         estimate(7, "seen", (0, 99)),  # not labelled
@@ -47,6 +48,12 @@ def test_every_measure_on_frames_worked_out_by_hand():
         "radius_median_px": 10,
         "confident_errors": 2,
         "confident_error_share": 0.4,
+        "seen_share": 0.8,
+        "uncertain_frames": 1,
+        "seen_wrong": 3,
+        "seen_wrong_share": 0.6,
+        "seen_false_alarms": 1,
+        "reasons": {"rival": 1},
     }
 
 

@@ -17,17 +17,18 @@ SEEN = Estimate(
 
 
 def test_columns_and_values(tmp_path):
-    write_track(tmp_path, HEADER, [Estimate(0, "absent", 0.0), replace(SEEN, shaft_px=SHAFT)])
+    absent = Estimate(0, "absent", 0.0, reason="no-needle")
+    write_track(tmp_path, HEADER, [absent, replace(SEEN, shaft_px=SHAFT)])
     assert (tmp_path / "track.csv").read_text().splitlines() == [
         "frame,source,time_s,status,tip_x_px,tip_y_px,tip_x_mm,tip_y_mm,tip_r95_px,angle_deg,"
-        "length_px,length_mm,speed_mm_s,curvature_per_mm,confidence",
-        "0,,,absent,,,,,,,,,,,0.0",
-        "1,'=b.png,0.04,seen,10.5,20.0,2.1,2.0,3.0,-45.0,9,2,-1,0.01,0.9",
+        "length_px,length_mm,speed_mm_s,curvature_per_mm,confidence,reason",
+        "0,,,absent,,,,,,,,,,,0.0,no-needle",
+        "1,'=b.png,0.04,seen,10.5,20.0,2.1,2.0,3.0,-45.0,9,2,-1,0.01,0.9,",
     ]
-    header, (absent, seen) = read_track(tmp_path)
-    assert (header, absent, replace(seen, shaft_px=None)) == (
+    header, (first, seen) = read_track(tmp_path)
+    assert (header, first, replace(seen, shaft_px=None)) == (
         HEADER,
-        Estimate(0, "absent", 0),
+        absent,
         SEEN,
     )
     assert np.array_equal(seen.shaft_px, SHAFT)
@@ -46,7 +47,7 @@ def test_files_are_whole_after_every_flush(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "Update needletrace"),
+        ({"format_version": 3}, "Update needletrace"),
         ({"frames": [{"frame": 1, "shaft_px": [1, 2, 3]}]}, "damaged"),
         ({"settings": {"spacing_mm": "wide"}}, "damaged"),
         ({"settings": {"spacing_mm": [0, 1]}}, "damaged"),

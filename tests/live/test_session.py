@@ -35,6 +35,16 @@ def test_every_client_gets_the_tip_with_the_image_s_timestamp(scanner, start, pi
         assert set(COLUMNS) <= status.keys()
 
 
+def test_an_uncertain_tip_is_sent_under_its_own_name_with_the_reason(scanner, start, picture):
+    client = start(scanner.address).connect()
+    scanner.send(scanner.image(picture((100, 60)), spacing_mm=3))
+    answer = client.answer(scanner.timestamp)
+    assert answer.keys() == {"NeedleTipUncertain", "NeedleStatus"}
+    assert origin_of(answer["NeedleTipUncertain"]) == pytest.approx((300, 180, 0), abs=3)
+    status = answer["NeedleStatus"]
+    assert (status["status"], status["reason"]) == ("uncertain", "vague")
+
+
 def test_a_spacing_of_one_means_pixels(scanner, start, picture):
     client = start(scanner.address).connect()
     scanner.send(scanner.image(picture((100, 60)), spacing_mm=1))

@@ -52,6 +52,8 @@ def saved_clip(tmp_path_factory):
         for _, truth in zip(saver.watch(open_clip(home / "frames")), simulated.truth, strict=True):
             if 24 <= truth.frame < 32:
                 truth = replace(truth, status="predicted", tip_px=(160.0, 20.0), shaft_px=None)
+            if truth.frame == 31:
+                truth = replace(truth, status="uncertain", reason="rival")
             saver.add(replace(truth, source=f"={truth.frame}.png"))
     return Saved(home / "result", home / "frames", simulated.truth)
 

@@ -6,8 +6,9 @@ from needletrace import InputError
 from needletrace.simulation.backgrounds import load_backgrounds
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.dice import Dice
+from needletrace.simulation.moment import Moment
 from needletrace.simulation.probe import Sway
-from needletrace.simulation.scene import Moment, Scene
+from needletrace.simulation.scene import Scene
 
 SMALL = {"size_px": (200, 160)}
 
@@ -36,12 +37,12 @@ def test_the_label_lies_on_the_echo_however_the_probe_sways(seed):
     scene.contrast_db = 35
     needle = scene.draw_needle(shortest=0.4)
     scene.finish()
-    moment = Moment(needle, 0.8 * needle.path.length, sway=Sway(0.04, 0.03, -0.03))
+    moment = Moment(0, 0.8 * needle.path.length, sway=Sway(0.04, 0.03, -0.03))
     with_needle, without = (
         scene.render(each, Dice(0)).pixels.astype(int)
         for each in (moment, Moment(sway=moment.sway))
     )
-    shaft_px = scene.shaft_px(needle.path, moment)
+    shaft_px = scene.shaft_px(moment)
     x, y = np.rint(np.linspace(shaft_px[1], shaft_px[4], 30)).astype(int).T
     added = with_needle - without
     on_label = added[y, x].mean()

@@ -8,6 +8,7 @@ import pytest
 
 from needletrace import InputError, Tracker, track
 from needletrace.core.clip import Frame
+from needletrace.core.track import ADVICE
 from needletrace.evaluation.tracks import pool, score_frame, score_track
 from needletrace.formats.labels import label_from, read_labels
 from needletrace.simulation.clip import ClipSettings, simulate_clip
@@ -58,6 +59,42 @@ def test_a_flipped_still_gives_the_flipped_tip(insertion, flip):
     plain, flipped = Tracker().examine([Frame(pixels), Frame(cv2.flip(pixels, flip))])
     x, y = flipped.tip_px
     assert math.dist(plain.tip_px, (579 - x, y) if flip else (x, 399 - y)) < 1
+
+
+@pytest.mark.parametrize("quarter_turns", [1, 2, 3])
+def test_the_probe_may_be_on_any_side(quarter_turns):
+    frames, _, truth = clear_clip(12, probe="convex", probe_at="top")
+    turned = [Frame(np.rot90(each.pixels, quarter_turns).copy(), each.time_s) for each in frames]
+    x, y = truth[-1].tip_px
+    tip_px = [(y, 579 - x), (579 - x, 399 - y), (399 - y, x)][quarter_turns - 1]
+    *_, followed = Tracker().follow(turned)
+    for estimate in followed, *Tracker().examine(turned[-1:]):
+        assert math.dist(estimate.tip_px, tip_px) < 8
+
+
+@pytest.mark.parametrize("causal", [True, False])
+def test_the_entry_picks_one_of_two_needles_and_holds_it(insertion, causal):
+    frames, _, truth = insertion
+    # One needle goes in while its mirror image, which is as clear, lies still.
+    mirrored = frames[-1].pixels[:, ::-1]
+    both = [Frame(np.maximum(each.pixels, mirrored), each.time_s) for each in frames[20:]]
+    (x, y), (tip_x, tip_y) = truth[-1].shaft_px[[-1, 0]]
+    for entry_px, tips_px in (
+        ((x, y), [each.tip_px for each in truth[20:]]),
+        ((579 - x, y), [(579 - tip_x, tip_y)] * len(both)),
+    ):
+        tracker = Tracker(entry_px=tuple(np.clip(entry_px, 0, (579, 399))))
+        pairs = zip(tracker.follow(both, causal=causal), tips_px, strict=True)
+        assert np.mean([math.dist(e.tip_px or (0, 0), tip) < 15 for e, tip in pairs]) > 0.9
+
+
+def test_a_tip_whose_radius_is_over_3_mm_is_uncertain_with_advice(insertion):
+    pixels = insertion[0][45].pixels
+    fine, coarse = (track(pixels, spacing_mm=spacing_mm) for spacing_mm in (0.1, 2))
+    assert (fine.status, fine.reason, fine.warnings) == (("seen",), ("",), ())
+    assert coarse.status == ("uncertain",) and coarse.reason[0] in ("vague", "rival")
+    assert (coarse[0].tip_px, coarse[0].tip_r95_px) == (fine[0].tip_px, fine[0].tip_r95_px)
+    assert coarse.warnings == (f"More tips are uncertain than seen. {ADVICE[coarse.reason[0]]}",)
 
 
 @pytest.mark.parametrize("grey", [0, 128, 255])

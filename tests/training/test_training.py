@@ -6,82 +6,68 @@ torch = pytest.importorskip("torch")
 
 from needletrace import Tracker  # noqa: E402
 from needletrace.detection.detector import SHIPPED_DETECTOR  # noqa: E402
-from needletrace.detection.layout import cells_to_px  # noqa: E402
+from needletrace.detection.layout import INPUT_PX, cells_to_px  # noqa: E402
 from needletrace.detection.runner import load_model  # noqa: E402
-from needletrace.detection.verifier import Verifier  # noqa: E402
 from needletrace.formats.labels import Label, write_labels  # noqa: E402
 from needletrace.simulation.clip import ClipSettings, simulate_clip  # noqa: E402
 from needletrace.simulation.dice import Dice  # noqa: E402
-from needletrace.training import detector, pool, verifier  # noqa: E402
-from needletrace.training.batches import make_batch  # noqa: E402
-from needletrace.training.export import from_onnx, to_onnx, with_norms  # noqa: E402
-from needletrace.training.hard_samples import simulate_hard_sample  # noqa: E402
-from needletrace.training.network import INPUTS  # noqa: E402
-from needletrace.training.samples import SAMPLE  # noqa: E402
-from needletrace.training.scanners import on_another_scanner  # noqa: E402
+from needletrace.tracking.whole_needle.scorer import SHIPPED_SCORER  # noqa: E402
+from needletrace.training import loop  # noqa: E402
+from needletrace.training.detector import augmentation, fitting, lessons  # noqa: E402
+from needletrace.training.detector.batches import make_batch  # noqa: E402
+from needletrace.training.detector.export import from_onnx, to_onnx  # noqa: E402
+from needletrace.training.detector.network import INPUTS  # noqa: E402
+from needletrace.training.detector.samples import Sample, make_sample  # noqa: E402
 
 
-def test_augmentation_moves_the_label_with_the_picture():
-    sample = np.zeros((), SAMPLE)
-    sample["shaft_px"] = np.linspace((150, 100), (40, 30), 9)
-    sample["frame"][99:102, 149:152] = 255
-    batch = make_batch(Dice(0), [sample] * 40)
-    for image, tip_cells in zip(
-        batch["image"][:, 0].numpy(), batch["tip_cells"].numpy(), strict=True
-    ):
-        spot = image - image.min()
-        centre_px = (np.indices(spot.shape)[::-1] * spot).sum(axis=(1, 2)) / spot.sum()
-        assert centre_px == pytest.approx(cells_to_px(tip_cells), abs=0.2)
+def test_augmentation_moves_the_label_with_the_picture(monkeypatch):
+    monkeypatch.setattr(augmentation, "_draw_marks", lambda *_: [])
+    frame = np.zeros((INPUT_PX, INPUT_PX), np.uint8)
+    frame[98:103, 148:153] = 150
+    sample = Sample(frame, frame, np.linspace((150, 100), (0, 30), 9))
+    batch = make_batch(Dice(0), [sample] * 150)
+    tips_px = cells_to_px(batch["tip_cells"].numpy())
+    assert np.ptp(tips_px, axis=0).min() > 80
+    for image, tip_px in zip(batch["image"][:, 0].numpy(), tips_px, strict=True):
+        if min(tip_px) > 8:  # Elsewhere, an entry was given that means another needle.
+            patch = cv2.getRectSubPix(image, (11, 11), tuple(map(float, tip_px)))
+            spot = np.maximum(patch - np.median(patch[[0, -1]]), 0)
+            centre_px = (np.indices(spot.shape) * spot).sum(axis=(1, 2)) / spot.sum()
+            assert centre_px == pytest.approx((5, 5), abs=0.6)
 
 
-def test_another_scanner_moves_the_label_with_the_picture():
-    sample = np.zeros((), SAMPLE)
-    sample["shaft_px"] = np.linspace((150, 100), (0, 30), 9)
-    sample["frame"][98:103, 148:153] = 150
-    changed = [on_another_scanner(Dice(seed), sample) for seed in range(60)]
-    assert sum(each["shaft_px"][0, 0] != 150 for each in changed) > 5
-    for each in changed:
-        spot = each["frame"].astype(float)
-        centre_px = (np.indices(spot.shape)[::-1] * spot).sum(axis=(1, 2)) / spot.sum()
-        assert centre_px == pytest.approx(each["shaft_px"][0], abs=0.3)
-        assert each["shaft_px"].min() >= 0
+def test_tissue_comes_back_for_as_long_as_it_raises_a_false_alarm():
+    mined = []
+    course = lessons.Lessons(3, 0, (), mined)
+    losses = torch.zeros(32)
+    losses[3] = 2  # the second bare sample, after the two that are shown again
+    course.loss_at(lambda _: losses, 0)
+    assert mined == [1]
+    course.loss_at(lambda _: torch.tensor([0.5] * 32), 1)
+    assert mined == [1]
+    course.loss_at(lambda _: torch.zeros(32), 2)
+    assert mined == []
 
 
-def test_unfolding_the_norms_changes_no_answer():
-    batch = make_batch(Dice(0), [simulate_hard_sample(0, (), index) for index in range(4)])
-    inputs, model = [batch[name] for name in INPUTS], from_onnx(SHIPPED_DETECTOR.read_bytes())
-    with torch.no_grad():
-        before, _ = model(*inputs)
-        after, _ = with_norms(model, inputs).eval()(*inputs)
-    assert isinstance(model.fine.norm, torch.nn.BatchNorm2d)
-    np.testing.assert_allclose(after, before, atol=0.01)
+def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(lessons, "BATCH_SIZE", 6)
+    monkeypatch.setattr(fitting, "CALIBRATION_SAMPLES", 4)
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 2)
+    assert cli("train", "--steps", 6, "--out", tmp_path / "whole.onnx").code == 0
 
-
-@pytest.mark.parametrize("last_step", [4, 8], ids=["first round", "second round"])
-def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch, last_step):
-    for module, name, value in [
-        (detector, "BATCH_SIZE", 2),
-        (detector, "_CHECKPOINT_EVERY", 2),
-        (detector, "PLAIN_STEPS", 4),
-        (detector, "SHARD_SIZE", 4),
-        (pool, "SHARD_SIZE", 4),
-    ]:
-        monkeypatch.setattr(module, name, value)
-    assert cli("train", "--steps", 8, "--out", tmp_path / "whole.onnx").code == 0
-
-    batches, batch_loss = [], detector.batch_loss
+    batches, batch_losses = [], fitting.batch_losses
 
     def interrupted_once(model, batch):
         batches.append(batch)
-        if len(batches) == last_step:
+        if len(batches) == 4:
             raise KeyboardInterrupt
-        return batch_loss(model, batch)
+        return batch_losses(model, batch)
 
-    monkeypatch.setattr(detector, "batch_loss", interrupted_once)
-    assert cli("train", "--steps", 8, "--out", tmp_path / "resumed.onnx").code == 130
+    monkeypatch.setattr(fitting, "batch_losses", interrupted_once)
+    assert cli("train", "--steps", 6, "--out", tmp_path / "resumed.onnx").code == 130
     assert not (tmp_path / "resumed.onnx").exists()
-    assert cli("train", "--steps", 8, "--out", tmp_path / "resumed.onnx").code == 0
-    assert len(batches) == 8 + 2
+    assert cli("train", "--steps", 6, "--out", tmp_path / "resumed.onnx").code == 0
+    assert len(batches) == 6 + 2
     assert (tmp_path / "resumed.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
     assert sorted(each.name for each in tmp_path.iterdir()) == ["resumed.onnx", "whole.onnx"]
 
@@ -89,7 +75,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch
 def test_the_shipped_detector_is_small_and_loads_back_into_torch():
     assert SHIPPED_DETECTOR.stat().st_size < 5_000_000
     model = load_model(SHIPPED_DETECTOR)
-    batch = make_batch(Dice(0), [simulate_hard_sample(0, (), 0)])
+    batch = make_batch(Dice(0), [make_sample(0, (), 0)])
     inputs = {name: batch[name].numpy() for name in INPUTS}
     with torch.no_grad():
         maps, _ = from_onnx(model.stored)(*map(torch.from_numpy, inputs.values()))
@@ -109,13 +95,12 @@ def test_a_float_model_still_tracks_and_loads_back(tmp_path):
     assert old.tip_px == pytest.approx(new.tip_px, abs=3)
 
 
-def test_the_verifier_is_rebuilt_with_the_shipped_ones_ports(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(detector, "BATCH_SIZE", 4)
-    for module in detector, pool, verifier:
-        monkeypatch.setattr(module, "SHARD_SIZE", 4)
-    out = tmp_path / "verifier.onnx"
-    assert cli("train", "--method", "verifier", "--steps", 2, "--out", out).code == 0
-    assert load_model(out).shapes == Verifier().model.shapes
+def test_the_scorer_is_rebuilt_with_the_shipped_ones_ports_and_a_calibration(cli, tmp_path):
+    out = tmp_path / "scorer.onnx"
+    assert cli("train", "--method", "scorer", "--steps", 4, "--out", out).code == 0
+    own, shipped = load_model(out), load_model(SHIPPED_SCORER)
+    assert (own.shapes, own.notes.keys()) == (shipped.shapes, shipped.notes.keys())
+    assert all(0 <= float(value) <= 1 for value in own.notes.values())
     assert list(tmp_path.iterdir()) == [out]
 
 

@@ -13,9 +13,9 @@ from needletrace.core.errors import InputError
 from needletrace.detection.detector import Detector
 from needletrace.evaluation.tracks import TrackScore, pool, score_frame
 from needletrace.tracking.tracker import Tracker
-from needletrace.training import adaptation
-from needletrace.training.adaptation import ConfirmedFrame
-from needletrace.training.detector import Progress
+from needletrace.training.detector import adaptation
+from needletrace.training.detector.adaptation import ConfirmedFrame
+from needletrace.training.loop import Progress
 
 _FEWEST_FRAMES = 4
 

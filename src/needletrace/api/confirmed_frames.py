@@ -9,12 +9,12 @@ from needletrace.api.track import reopen
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate
+from needletrace.detection.looks import LOOK_BACK_S
 from needletrace.evaluation.tracks import match_labels
 from needletrace.formats.labels import LABELS_CSV, read_labels
 from needletrace.formats.recording import open_clip
 from needletrace.formats.track_files import TRACK_JSON, read_track
-from needletrace.tracking.whole_needle.watcher import LOOK_BACK_S
-from needletrace.training.adaptation import ConfirmedFrame
+from needletrace.training.detector.adaptation import ConfirmedFrame
 
 # More would add memory but little else: neighbouring frames are much alike.
 _MOST_PER_FILE = 300

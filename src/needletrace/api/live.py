@@ -165,4 +165,5 @@ def _answer(blank: LiveUpdate, arrival: Arrival, step: Step) -> LiveUpdate:
     if step.is_frozen and step.estimate.tip_px is not None:
         return replace(blank, reason="the image is frozen")
     pose = tip_pose(step.estimate, placement, spacing_mm)
-    return replace(blank, estimate=step.estimate, pose=pose, depth_mm=step.frame.depth_mm)
+    estimate, depth_mm = step.estimate, step.frame.depth_mm
+    return replace(blank, estimate=estimate, pose=pose, depth_mm=depth_mm, reason=estimate.reason)

@@ -14,7 +14,7 @@ from needletrace.api.track_saving import saving_track
 from needletrace.core.arrays import Array, Box, Pair
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
-from needletrace.core.track import Estimate, Status
+from needletrace.core.track import ADVICE, Estimate, Status
 from needletrace.formats.depths import with_depths
 from needletrace.formats.output import fingerprint
 from needletrace.formats.read_ahead import read_ahead
@@ -163,6 +163,7 @@ class _Job:
         settings = _completed(settings, clip)
         self.clip = _as_tracked(clip, settings)
         self.frames_by_status: Counter[Status] = Counter()
+        self._doubts: Counter[str] = Counter()
         self._tracker = tracker_for(settings)
         self.header = TrackHeader(
             settings=settings,
@@ -180,6 +181,8 @@ class _Job:
                 estimates = self._tracker.follow(frames, causal=settings.causal)
             for estimate in estimates:
                 self.frames_by_status[estimate.status] += 1
+                if estimate.status == "uncertain":
+                    self._doubts[estimate.reason] += 1
                 yield estimate
         if not self.frames_by_status:
             raise InputError("The recording has no frames. Pass at least one image.")
@@ -198,6 +201,9 @@ class _Job:
             warnings.append(f"The header suggests {expected} frames, but there were {count}.")
         if self.frames_by_status["absent"] == count:
             warnings.append("No needle was found: nothing looked enough like one in any frame.")
+        if self._doubts.total() > self.frames_by_status["seen"]:
+            [(reason, _)] = self._doubts.most_common(1)
+            warnings.append(f"More tips are uncertain than seen. {ADVICE[reason]}")
         return tuple(warnings)
 
 

@@ -60,6 +60,11 @@ class Track:
         return tuple(estimate.status for estimate in self.estimates)
 
     @cached_property
+    def reason(self) -> tuple[str, ...]:
+        """Why each frame is not `seen`, and "" where it is."""
+        return tuple(estimate.reason for estimate in self.estimates)
+
+    @cached_property
     def time_s(self) -> Array:
         return self._column("time_s")
 

@@ -1,7 +1,7 @@
 """Rebuilds a shipped network from simulation."""
 
-import shutil
-from collections.abc import Callable, Collection, Iterator
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import Literal
 
 from needletrace.core.errors import InputError
 from needletrace.formats.output import replacing
-from needletrace.simulation.backgrounds import load_backgrounds
+from needletrace.simulation.backgrounds import Background, load_backgrounds
 
-Network = Literal["default", "mlp-kalman", "echoes", "verifier"]
+Network = Literal["default", "mlp-kalman", "echoes", "scorer"]
 
 
 def require_training_extra() -> None:
@@ -52,16 +52,21 @@ def train(
     Parameters
     ----------
     method
-        "default" is the 2D detector, "verifier" its second opinion on stills, "mlp-kalman" that
+        "default" is the 2D detector, "scorer" the tracker's judge of its tips, "mlp-kalman" that
         method's perceptron, and "echoes" the network of the 3D locator.
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
+        The scorer learns from those alone, as it must meet tissue that is new to the detector.
     """
     require_training_extra()
     out = Path(out)
-    work = out.with_name(f"{out.name}.work")
+    checkpoint = None
     with model_file(out, overwrite, steps, seed) as draft:
-        images = load_backgrounds(backgrounds, leave_out=leave_out) if backgrounds else []
+        images = []
+        if backgrounds and method == "scorer" and leave_out:
+            images = load_backgrounds(backgrounds, only=leave_out)
+        elif backgrounds:
+            images = load_backgrounds(backgrounds, leave_out=leave_out)
         if method == "mlp-kalman":
             from needletrace.training import perceptron
 
@@ -72,16 +77,27 @@ def train(
             from needletrace.training.echoes import fitting
 
             stored = fitting.train_echo_network(steps or fitting.STEPS, seed, images, progress)
-        else:
-            from needletrace.training import detector, verifier
+        elif method == "scorer":
+            from needletrace.training.scorer import fitting as scorer
 
-            recipe = detector.Recipe(steps or detector.STEPS, seed, images)
-            if method == "verifier":
-                stored = verifier.train_verifier(recipe, work, progress)
-            else:
-                stored = detector.train_detector(recipe, work, progress)
+            stored = scorer.train_scorer(steps or scorer.CLIPS, seed, images, progress)
+        else:
+            from needletrace.training.detector import fitting as detector
+
+            steps = steps or detector.STEPS
+            checkpoint = _checkpoint_path(out, steps, seed, images)
+            checkpoint.parent.mkdir(exist_ok=True)
+            stored = detector.train_detector(steps, seed, images, progress, checkpoint)
         draft.write_bytes(stored)
-    if method in ("default", "verifier"):
-        shutil.rmtree(work / recipe.fingerprint())
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
         with suppress(OSError):  # Whatever else it holds is another run's, or the user's.
-            work.rmdir()
+            checkpoint.parent.rmdir()
+
+
+def _checkpoint_path(out: Path, steps: int, seed: int, images: Sequence[Background]) -> Path:
+    """Named after all that decides a run, so that no other run takes it up."""
+    digest = hashlib.sha256(f"{steps} {seed}".encode())
+    for image in images:
+        digest.update(image.pixels.tobytes())
+    return out.with_name(f"{out.name}.work") / f"{digest.hexdigest()[:12]}.pt"

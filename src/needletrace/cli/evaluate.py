@@ -54,6 +54,11 @@ def _track_lines(score: "TrackScore") -> list[tuple[str, str]]:
         ("Angle error, mean", _amount(score.angle_error_mean_deg, "deg")),
         ("Angle error, median", _amount(score.angle_error_median_deg, "deg")),
         ("False alarms", f"{score.false_alarms} of {score.needle_free_frames} needle-free frames"),
+        ("  of which seen", str(score.seen_false_alarms)),
+        ("Seen", f"{_percent(score.seen_share)} of frames with a needle"),
+        ("  but wrong", f"{score.seen_wrong}, {_percent(score.seen_wrong_share)} of seen"),
+        ("Uncertain", str(score.uncertain_frames)),
+        ("Why not seen", ", ".join(f"{n} {why}" for why, n in score.reasons.items()) or "-"),
         ("Radius holds the truth", _percent(score.radius_holds)),
         ("Radius, median", _amount(score.radius_median_px, "px")),
         (

@@ -12,7 +12,15 @@ simulate = App(name="simulate", help="Make a labelled clip or volume.")
 
 # Repeated from the simulator, which is too slow to import for --help.
 Script = Literal[
-    "free", "obstacle", "stop-hidden", "pull-back-hidden", "leave-plane", "reinsert", "no-needle"
+    "free",
+    "obstacle",
+    "stop-hidden",
+    "pull-back-hidden",
+    "leave-plane",
+    "reinsert",
+    "rest",
+    "gun",
+    "no-needle",
 ]
 Seed = Annotated[int, Parameter(help="The same seed and options give the same result.")]
 
@@ -45,7 +53,7 @@ def clip(
     size
         WIDTH,HEIGHT in pixels.
     script
-        What happens. free is pushes, pauses and withdrawals.
+        What happens. free is pushes, pauses and withdrawals, and gun a biopsy gun that fires.
     probe
         The probe's shape.
     probe_at

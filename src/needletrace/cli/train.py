@@ -22,7 +22,7 @@ def train(
     inputs: Annotated[tuple[Path, ...], _SEVERAL, Parameter(name="--input")] = (),
     hold_back: Annotated[tuple[str, ...], _SEVERAL] = (),
     model: Path | None = None,
-    method: Literal["default", "mlp-kalman", "echoes", "verifier"] = "default",
+    method: Literal["default", "mlp-kalman", "echoes", "scorer"] = "default",
     backgrounds: Path | None = None,
     leave_out: Annotated[tuple[str, ...], _SEVERAL] = (),
     steps: int | None = None,
@@ -45,11 +45,11 @@ def train(
         With --labels: the weights to start from, in place of the shipped ones.
     method
         The network to train from nothing: the 2D detector, the perceptron, the 3D echoes, or the
-        verifier of stills.
+        tracker's scorer.
     backgrounds
         A folder of needle-free images to train on, beside simulated tissue.
     leave_out
-        Beginnings of paths in --backgrounds not to train on.
+        Beginnings of paths in --backgrounds not to train on. The scorer learns from just those.
     steps
         In place of the usual number.
     seed

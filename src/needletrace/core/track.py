@@ -5,7 +5,25 @@ from typing import Literal
 
 from needletrace.core.arrays import Array, Pair
 
-Status = Literal["seen", "predicted", "absent", "corrected"]
+Status = Literal["seen", "uncertain", "predicted", "absent", "corrected"]
+
+SEEN_RADIUS_MM = 3.0
+SEEN_SHARE_OF_SECTOR = 0.05
+"""The widest radius that is `seen`: in millimetres, or without spacing as a share of the sector."""
+
+ADVICE = {
+    "faint": "The tip is faint, or could be tissue. Give --entry, or raise the needle's echo.",
+    "rival": "Something else looks as much like the tip. Give --entry to pick the needle.",
+    "vague": "The tip cannot be placed closely enough. Zoom in, or bring it into the plane.",
+    "shadow": "A shadow hides the tip. A robot's depths (--depths) can place it there.",
+    "left-plane": "The needle has left the image's plane. Tilt the probe until it shows.",
+    "unchecked": "This method cannot tell a needle from tissue. Use the default method.",
+    "no-needle": "Nothing looks enough like a needle.",
+    "by-hand": "A person placed the tip.",
+}
+"""Each reason why a frame is not `seen`, with what it means and what to try."""
+
+_SURE_CONFIDENCE, _SURE_ABSENCE = 0.7, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,3 +53,12 @@ class Estimate:
     """Positive where the needle turns clockwise on screen on its way to the tip."""
     shaft_px: Array | None = None
     """(points, 2), from the tip back towards the entry. None where no shaft is known."""
+    reason: str = ""
+    """Why the status is not `seen`: a key of `ADVICE`."""
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether this frame, by itself, needs no second look."""
+        if self.status == "absent":
+            return self.confidence < _SURE_ABSENCE
+        return self.status in ("seen", "corrected") and self.confidence >= _SURE_CONFIDENCE

@@ -38,6 +38,7 @@ class Model:
             for port in (*self._session.get_inputs(), *self._session.get_outputs())
         }
         """The shape of each input and output, by name."""
+        self.notes: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, **inputs: Array) -> list[Array]:
         return self._session.run(None, inputs)

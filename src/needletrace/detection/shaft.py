@@ -17,13 +17,15 @@ _CORRIDORS = ((4.0, 0.2), (3.0, 0.06), (3.0, 0.02))
 _STIFFNESS = np.array([3.0, 0.05, 0.25])
 
 
-def trace_shaft(evidence: Evidence, tip_px: Array, heading: Array) -> Array | None:
+def trace_shaft(evidence: Evidence, tip: complex, heading: complex) -> Array | None:
     """(points, 2) from the tip back to where the shaft last shows, or None if none of it does."""
     view = evidence.view
-    cells = np.flatnonzero(evidence.shaft_logits > _FAINTEST_LOGIT)
-    strength = 1 / (1 + np.exp(-evidence.shaft_logits.ravel()[cells]))
+    logits = evidence.shaft_logits.astype(np.float32).ravel()
+    cells = np.flatnonzero(logits > _FAINTEST_LOGIT)
+    strength = 1 / (1 + np.exp(-logits[cells]))
     points_px = view.square_to_image(cells_to_px(np.column_stack([cells % CELLS, cells // CELLS])))
-    axes = np.array([-heading, [-heading[1], heading[0]]])
+    tip_px = np.array([tip.real, tip.imag])
+    axes = np.array([[-heading.real, -heading.imag], [-heading.imag, heading.real]])
     behind, aside = axes @ (points_px - tip_px).T / view.unit_px
 
     bend = np.zeros(3)
@@ -42,9 +44,9 @@ def trace_shaft(evidence: Evidence, tip_px: Array, heading: Array) -> Array | No
     return tip_px + np.column_stack([along, _curve(bend, along) - bend[0]]) @ axes * view.unit_px
 
 
-def straight_shaft(tip_px: Array, heading: Array, length_px: float) -> Array:
+def straight_shaft(tip: complex, heading: complex, length_px: float) -> Array:
     """For a tip whose shaft does not show."""
-    return tip_px - np.linspace(0, length_px, _POINTS)[:, None] * heading
+    return (tip - np.linspace(0, length_px, _POINTS) * heading)[:, None].view(float)
 
 
 def _curve(bend: Array, behind: Array) -> Array:

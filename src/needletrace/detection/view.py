@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -9,31 +10,38 @@ import numpy as np
 from needletrace.core.arrays import Array, Box
 from needletrace.detection.layout import INPUT_PX
 
+Side = Literal["top", "bottom", "left", "right"]
+
 
 @dataclass(frozen=True)
 class View:
-    """A box of an image, seen as the network's square."""
+    """A box of an image, seen as the network's square with the probe at its top."""
 
     box: Box
-    upside_down: bool = False
+    probe_at: Side = "top"
 
     @cached_property
-    def step_px(self) -> Array:
-        """The image pixels in one step across the square, as (x, y). Negative if turned over."""
+    def axes_px(self) -> Array:
+        """As rows, the steps in the image for one pixel right and one pixel down in the square."""
         left, top, right, bottom = self.box
-        return (
-            np.array([right - left, top - bottom if self.upside_down else bottom - top]) / INPUT_PX
-        )
+        axes = np.diag([right - left, bottom - top]) / INPUT_PX
+        across, down = axes[::-1] if self.probe_at in ("left", "right") else axes
+        return np.array([across, -down if self.probe_at in ("bottom", "right") else down])
 
     @cached_property
     def unit_px(self) -> float:
         """About one pixel of the square. Distances in it do not depend on the image's size."""
-        return float(np.sqrt(np.abs(self.step_px.prod())))
+        left, top, right, bottom = self.box
+        return ((right - left) * (bottom - top)) ** 0.5 / INPUT_PX
 
     @cached_property
     def _origin_px(self) -> Array:
-        left, top, _, bottom = self.box
-        return np.array([left, bottom if self.upside_down else top]) + self.step_px / 2 - 0.5
+        centre_px = np.reshape(self.box, (2, 2)).mean(axis=0) - 0.5
+        return centre_px - (INPUT_PX - 1) / 2 * self.axes_px.sum(axis=0)
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.inv(self.axes_px)
 
     def holds(self, point_px: Array) -> bool:
         left, top, right, bottom = self.box
@@ -48,10 +56,12 @@ class View:
         # Halving bilinearly is averaging too, and quicker still.
         averaging = cv2.INTER_AREA if max(across, down) > 2 else cv2.INTER_LINEAR
         square = cv2.resize(crop, (INPUT_PX, INPUT_PX), interpolation=averaging)
-        return cv2.flip(square, 0) if self.upside_down else square
+        if self.probe_at in ("left", "right"):
+            square = cv2.transpose(square)
+        return cv2.flip(square, 0) if self.probe_at in ("bottom", "right") else square
 
     def square_to_image(self, points_px: Array) -> Array:
-        return points_px * self.step_px + self._origin_px
+        return points_px @ self.axes_px + self._origin_px
 
     def image_to_square(self, points_px: Array) -> Array:
-        return (points_px - self._origin_px) / self.step_px
+        return (points_px - self._origin_px) @ self._inverse

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import PureWindowsPath
@@ -29,6 +30,7 @@ class FrameScore:
     error_px: float
     radius_px: float | None
     angle_error_deg: float | None
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class TrackScore:
     angle_error_median_deg: float | None
     needle_free_frames: int
     false_alarms: int
-    """Needle-free frames that got a tip, whether seen or predicted."""
+    """Needle-free frames that got a tip, whatever its status."""
     false_alarm_share: float | None
     radius_holds: float | None
     """Of the tips given with a radius for a real needle, the share with the truth inside it."""
@@ -64,6 +66,17 @@ class TrackScore:
     """Frames that are `seen`, yet off by more than both the tolerance and the radius."""
     confident_error_share: float | None
     """Of the labelled frames that are `seen`. One with no needle counts as an error."""
+    seen_share: float | None
+    """Of the frames with a needle."""
+    uncertain_frames: int
+    """Of the frames with a needle."""
+    seen_wrong: int
+    """Frames that are `seen`, yet off by more than the tolerance or without a needle."""
+    seen_wrong_share: float | None
+    """Of the labelled frames that are `seen`."""
+    seen_false_alarms: int
+    reasons: dict[str, int]
+    """Why frames with a needle are not `seen`, the commonest first."""
 
     def to_dict(self) -> dict[str, Any]:
         """Valid JSON, which has no infinity: an error that misses make unbounded is null."""
@@ -102,10 +115,11 @@ def match_labels(
 
 def score_frame(estimate: Estimate, label: Label, spacing_mm: Pair | None = None) -> FrameScore:
     tip_px, true_px = estimate.tip_px, label.tip_px
+    radius_px, reason = estimate.tip_r95_px, estimate.reason
     if tip_px is None or true_px is None:
         error = 0.0 if tip_px == true_px else math.inf
         status = "absent" if tip_px is None else estimate.status
-        return FrameScore(status, true_px is not None, error, error, estimate.tip_r95_px, None)
+        return FrameScore(status, true_px is not None, error, error, radius_px, None, reason)
     scale = np.array(spacing_mm or (1.0, 1.0))
     true_deg = label.angle_deg
     if true_deg is None and label.entry_px not in (None, true_px):
@@ -115,7 +129,7 @@ def score_frame(estimate: Estimate, label: Label, spacing_mm: Pair | None = None
     if true_deg is not None and estimate.angle_deg is not None:
         angle_error_deg = abs((estimate.angle_deg - true_deg + 180) % 360 - 180)
     error, error_px = math.dist(tip_px * scale, true_px * scale), math.dist(tip_px, true_px)
-    return FrameScore(estimate.status, True, error, error_px, estimate.tip_r95_px, angle_error_deg)
+    return FrameScore(estimate.status, True, error, error_px, radius_px, angle_error_deg, reason)
 
 
 def pool(frames: Sequence[FrameScore], units: str) -> TrackScore:
@@ -127,10 +141,10 @@ def pool(frames: Sequence[FrameScore], units: str) -> TrackScore:
     angles = [frame.angle_error_deg for frame in found if frame.angle_error_deg is not None]
     radii = [(frame.error_px, frame.radius_px) for frame in found if frame.radius_px is not None]
     alarms = [frame.status != "absent" for frame in frames if not frame.has_needle]
+    seen = [frame for frame in frames if frame.status == "seen"]
+    wrong = [frame.error > tolerance for frame in seen]
     confidently_wrong = [
-        frame.error > tolerance and frame.error_px > (frame.radius_px or 0)
-        for frame in frames
-        if frame.status == "seen"
+        frame.error > tolerance and frame.error_px > (frame.radius_px or 0) for frame in seen
     ]
     return TrackScore(
         units=units,
@@ -152,6 +166,12 @@ def pool(frames: Sequence[FrameScore], units: str) -> TrackScore:
         radius_median_px=_quantile([radius_px for _, radius_px in radii], 0.5),
         confident_errors=sum(confidently_wrong),
         confident_error_share=_mean(confidently_wrong),
+        seen_share=_mean([frame.status == "seen" for frame in needles]),
+        uncertain_frames=sum(frame.status == "uncertain" for frame in needles),
+        seen_wrong=sum(wrong),
+        seen_wrong_share=_mean(wrong),
+        seen_false_alarms=sum(not frame.has_needle for frame in seen),
+        reasons=dict(Counter(frame.reason for frame in needles if frame.reason).most_common()),
     )
 
 

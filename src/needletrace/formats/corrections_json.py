@@ -17,7 +17,7 @@ from needletrace.formats.needles_json import needle_to_json, parse_needles
 CORRECTIONS_JSON = "corrections.json"
 AUTOMATIC = "automatic"
 """The folder that keeps a corrected result as no person has touched it."""
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_corrections(path: Path) -> dict[str, Any]:
@@ -41,6 +41,7 @@ def clip_corrections_to_json(corrections: ClipCorrections) -> dict[str, Any]:
             {
                 "frame": at,
                 "status": estimate.status,
+                "reason": estimate.reason,
                 "confidence": estimate.confidence,
                 "tip_px": estimate.tip_px,
                 "tip_r95_px": estimate.tip_r95_px,
@@ -74,6 +75,7 @@ def parse_clip_corrections(
             tip_px=point(item, "tip_px"),
             tip_r95_px=None if radius is None else number(radius, f"{source}: tip_r95_px"),
             shaft_px=np.array(points) if points else None,
+            reason=str(item.get("reason", "")),
         )
 
     return ClipCorrections(

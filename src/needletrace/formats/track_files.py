@@ -18,7 +18,7 @@ from needletrace.formats.json_file import objects, read_json
 from needletrace.formats.labels import read_point
 from needletrace.formats.table import Cell, Row, TableWriter, open_for_text, read_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TRACK_CSV = "track.csv"
 TRACK_JSON = "track.json"
 MAX_TRACK_JSON_BYTES = 2**30
@@ -26,9 +26,9 @@ MAX_TRACK_JSON_BYTES = 2**30
 COLUMNS = (
     *("frame", "source", "time_s", "status"),
     *("tip_x_px", "tip_y_px", "tip_x_mm", "tip_y_mm", "tip_r95_px", "angle_deg"),
-    *("length_px", "length_mm", "speed_mm_s", "curvature_per_mm", "confidence"),
+    *("length_px", "length_mm", "speed_mm_s", "curvature_per_mm", "confidence", "reason"),
 )
-_MEASURES = COLUMNS[8:-1]
+_MEASURES = COLUMNS[8:-2]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
         *(estimate.tip_px or (None, None)),
         *(estimate.tip_mm or (None, None)),
         *(getattr(estimate, name) for name in _MEASURES),
-        estimate.confidence,
+        *(estimate.confidence, estimate.reason),
     )
     return {
         name: round(float(cell), 6 if name in ("time_s", "curvature_per_mm") else 3)
@@ -189,7 +189,7 @@ def _estimate(row: Row, frame: int, shaft_px: Array | None) -> Estimate:
     if status not in get_args(Status):
         raise row.error(f"the status '{status}' is not one of {', '.join(get_args(Status))}.")
     tip_px = read_point(row, "tip_x_px", "tip_y_px")
-    if tip_px is None and status in ("seen", "predicted"):
+    if tip_px is None and status not in ("absent", "corrected"):
         raise row.error(f"the status is {status}, but there is no tip. Give one, or say absent.")
     return Estimate(
         frame=frame,
@@ -200,5 +200,6 @@ def _estimate(row: Row, frame: int, shaft_px: Array | None) -> Estimate:
         tip_px=None if status == "absent" else tip_px,
         tip_mm=read_point(row, "tip_x_mm", "tip_y_mm"),
         shaft_px=shaft_px,
+        reason=row.text("reason"),
         **{name: row.number(name) for name in _MEASURES},
     )

@@ -13,7 +13,11 @@ from needletrace.formats.igtl import Message, to_timestamp
 from needletrace.formats.igtl_content import string_message, transform_message
 from needletrace.formats.track_files import COLUMNS, cells_of
 
-_TRANSFORM_NAMES = {"seen": "NeedleTip", "predicted": "NeedleTipPredicted"}
+_TRANSFORM_NAMES = {
+    "seen": "NeedleTip",
+    "uncertain": "NeedleTipUncertain",
+    "predicted": "NeedleTipPredicted",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,7 @@ class LiveUpdate:
     point: str = "tip"
     """Or "cross-section" in the out-of-plane view, where the spot need not be the tip."""
     reason: str = ""
-    """Why there is no signal."""
+    """Why the status is not `seen`: the estimate's reason, or why there is no signal."""
     skipped: int = 0
     """Frames so far that a newer one overtook."""
     damaged: int = 0
@@ -42,7 +46,7 @@ class LiveUpdate:
 
     @property
     def status(self) -> str:
-        """One of `seen`, `predicted`, `absent` and `no-signal`."""
+        """One of `seen`, `uncertain`, `predicted`, `absent` and `no-signal`."""
         return self.estimate.status if self.estimate else "no-signal"
 
 

@@ -15,7 +15,7 @@ _SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 _STORED_SIZE_PX = 448
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Background:
     """One image, with the probe at the top."""
 
@@ -28,12 +28,17 @@ class Background:
     """Left, top, right and bottom of a box of tissue, as shares of the image's size."""
     weight: float
     """Evens out sets of different sizes."""
+    aspect: float = 1.0
+    """The image's width over its height, before it was stored as a square."""
 
 
-def load_backgrounds(folder: str | Path, *, leave_out: Collection[str] = ()) -> list[Background]:
+def load_backgrounds(
+    folder: str | Path, *, leave_out: Collection[str] = (), only: Collection[str] = ("",)
+) -> list[Background]:
     """Every image under a folder, each subfolder being one set.
 
-    `leave_out` holds the beginnings of names to skip, such as "usgra" or "plus/bone".
+    `leave_out` holds the beginnings of names to skip, such as "usgra" or "plus/bone", and `only`
+    those of names to keep.
     """
     folder = Path(folder)
     paths = {
@@ -41,6 +46,7 @@ def load_backgrounds(folder: str | Path, *, leave_out: Collection[str] = ()) -> 
         for path in sorted(folder.rglob("[!.]*"))
         if path.suffix.lower() in _SUFFIXES
         and not (name := path.relative_to(folder).as_posix()).startswith(tuple(leave_out))
+        and name.startswith(tuple(only))
     }
     if not paths:
         raise InputError(
@@ -61,7 +67,8 @@ def _load(name: str, path: Path, weight: float) -> Background:
     imaged = np.zeros_like(pixels)
     if outlines:
         cv2.fillConvexPoly(imaged, cv2.convexHull(np.concatenate(outlines)), 255)
-    return Background(name, pixels, imaged, _inner_box(imaged > 0), weight)
+    rows, columns = decoded.shape
+    return Background(name, pixels, imaged, _inner_box(imaged > 0), weight, columns / rows)
 
 
 def _inner_box(imaged: Array) -> tuple[float, float, float, float]:

@@ -1,21 +1,22 @@
 """Labelled 2D insertions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pair
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
-from needletrace.core.track import Estimate, Status
+from needletrace.core.track import Estimate
 from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.dice import Dice
 from needletrace.simulation.hand import Motion, Script, plan_motion
+from needletrace.simulation.moment import Moment
 from needletrace.simulation.obstacle import Obstacle
 from needletrace.simulation.probe import Sway
-from needletrace.simulation.scene import FAINTEST_TIP, Moment, Scene, SceneNeedle
+from needletrace.simulation.scene import FAINTEST_TIP, Scene
 from needletrace.tracking.measures import describe
 from needletrace.tracking.method import Sighting
 
@@ -79,45 +80,57 @@ def simulate_clip(
         raise InputError(f"The seed {seed} is negative. Give 0 or more.")
     # Three numbers, so that no clip shares its draws with a training sample.
     dice = Dice(seed, 0, 2)
-    scene, needles = _draw_scene(dice, settings, backgrounds)
+    scene = _draw_scene(dice, settings, backgrounds)
     convex = scene.probe.fan.convex
     depth_mm = settings.depth_mm or (dice.between(60, 110) if convex else dice.between(30, 65))
     upside_down = settings.probe_at == "bottom" if settings.probe_at else dice.chance(0.15)
     times_s = np.arange(settings.frames) / settings.fps
-    path = needles[0].path
+    path = scene.needles[0].path
     motion = plan_motion(dice, settings.script, times_s, path.length * depth_mm)
     if motion.shadow:
         start, end = (share * path.length for share in motion.shadow)
         scene.obstacle = Obstacle(dice, scene.probe, path, start, end)
-    moments = _moments(dice, times_s, motion, needles)
+    moments = plan_moments(dice, times_s, motion, [each.path.length for each in scene.needles])
+
+    def render(index: int) -> Array:
+        pixels = scene.render(moments[index], Dice(seed, index, 3)).pixels
+        return pixels[::-1].copy() if upside_down else pixels
+
+    def shaft_px(moment: Moment) -> Array:
+        points_px = scene.shaft_px(moment)
+        return points_px * (1, -1) + (0, height - 1) if upside_down else points_px
 
     height = settings.size_px[1]
     spacing_mm = (depth_mm / height * settings.pixel_aspect, depth_mm / height)
+    return filmed(render, shaft_px, scene.hides, times_s, moments, motion, spacing_mm, depth_mm)
+
+
+def filmed(
+    render: Callable[[int], Array],
+    shaft_px: Callable[[Moment], Array],
+    hides: Callable[[Moment], bool],
+    times_s: Array,
+    moments: Sequence[Moment],
+    motion: Motion,
+    spacing_mm: Pair,
+    depth_mm: float,
+) -> SimulatedClip:
+    """A clip of the moments, with what is true of each."""
 
     def read_frames() -> Iterator[Frame]:
-        for index, moment in enumerate(moments):
-            pixels = scene.render(moment, Dice(seed, index, 3)).pixels
-            yield Frame(pixels[::-1].copy() if upside_down else pixels, float(times_s[index]))
+        return (Frame(render(index), time_s) for index, time_s in enumerate(times_s.tolist()))
 
     truth = []
-    for index, moment in enumerate(moments):
+    for index, (moment, time_s) in enumerate(zip(moments, times_s.tolist(), strict=True)):
         sighting = Sighting("absent")
-        if moment.needle and moment.inserted > 0 and not motion.out_of_plane[index]:
-            shaft_px = scene.shaft_px(moment.needle.path, moment)
-            if upside_down:
-                shaft_px[:, 1] = height - 1 - shaft_px[:, 1]
-            status: Status = "predicted" if scene.hides(moment) else "seen"
-            sighting = Sighting(status, 1.0, shaft_px)
-        truth.append(
-            describe(sighting, index, Frame(np.empty(0), float(times_s[index])), spacing_mm)
-        )
+        if moment.inserted > 0 and not motion.out_of_plane[index]:
+            sighting = Sighting("predicted" if hides(moment) else "seen", 1.0, shaft_px(moment))
+        truth.append(describe(sighting, index, Frame(np.empty(0), time_s), spacing_mm))
     depths_mm = np.array([moment.inserted * depth_mm for moment in moments])
-    return SimulatedClip(Clip(read_frames, spacing_mm, settings.frames), truth, depths_mm)
+    return SimulatedClip(Clip(read_frames, spacing_mm, len(moments)), truth, depths_mm)
 
 
-def _draw_scene(
-    dice: Dice, settings: ClipSettings, backgrounds: Sequence[Background]
-) -> tuple[Scene, list[SceneNeedle]]:
+def _draw_scene(dice: Dice, settings: ClipSettings, backgrounds: Sequence[Background]) -> Scene:
     """Draws until every needle's tip shows, however faintly, all along its path."""
     width, height = settings.size_px
     convex = None if settings.probe is None else settings.probe == "convex"
@@ -126,27 +139,34 @@ def _draw_scene(
         scene = Scene(dice, settings.size_px, aspect, backgrounds, convex)
         scene.contrast_db = settings.contrast_db or scene.contrast_db
         wanted = 2 if settings.script == "reinsert" else 1
-        drawn = [scene.draw_needle(shortest=0.45 * min(aspect, 1)) for _ in range(wanted)]
+        for _ in range(wanted):
+            scene.draw_needle(shortest=0.45 * min(aspect, 1))
         if dice.chance(0.3):
             scene.add_old_track(beside_needle=settings.script != "no-needle")
         scene.finish()
-        needles = [needle for needle in drawn if needle and _shows_throughout(scene, needle, dice)]
-        if len(needles) == wanted:
-            return scene, needles
+        shown = [_shows_throughout(scene, which, dice) for which in range(len(scene.needles))]
+        if sum(shown) == wanted:
+            return scene
     raise InputError("No needle shows on these backgrounds. Give darker ones, or more contrast.")
 
 
-def _shows_throughout(scene: Scene, needle: SceneNeedle, dice: Dice) -> bool:
+def _shows_throughout(scene: Scene, needle: int, dice: Dice) -> bool:
+    length = scene.needles[needle].path.length
     return all(
-        scene.render(Moment(needle, share * needle.path.length), dice).tip_contrast >= FAINTEST_TIP
+        scene.render(Moment(needle, share * length), dice).tip_contrast >= FAINTEST_TIP
         for share in np.linspace(0.08, 1, 9).tolist()
     )
 
 
-def _moments(
-    dice: Dice, times_s: Array, motion: Motion, needles: list[SceneNeedle]
+def plan_moments(
+    dice: Dice,
+    times_s: Array,
+    motion: Motion,
+    lengths: Sequence[float],
+    most_unrest: float = 1.0,
 ) -> list[Moment]:
-    unrest = dice.scale(0.1, 1)
+    """`lengths` are those of the needle's first path, and of its second if it has one."""
+    unrest = dice.scale(0.1, most_unrest)
     sway = [
         dice.wave(times_s, dice.between(1, 3)) * size * unrest for size in (0.025, 0.012, 0.012)
     ]
@@ -154,11 +174,11 @@ def _moments(
     strain = dice.wave(times_s, 3) * dice.between(0, 0.004) + motion.share * dice.between(0, 0.015)
     moments = []
     for index, share in enumerate(motion.share.tolist()):
-        needle = needles[int(motion.second_pass[index])]
+        which = int(motion.second_pass[index])
         moments.append(
             Moment(
-                needle,
-                share * needle.path.length,
+                which,
+                share * lengths[which],
                 float(motion.gain_db[index]),
                 Sway(*(float(axis[index]) for axis in sway)),
                 float(drift_rad[index]),

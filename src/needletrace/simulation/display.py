@@ -20,7 +20,7 @@ class Display:
         self._smoothing = dice.maybe(0.5, 0.3, 1.0) * len(mask) / 256
         self._noise_grey = dice.maybe(0.4, 0, 0.015)
         self._jpeg_quality = int(dice.maybe(0.15, 30, 90))
-        self._overlay = _draw_overlay(dice, mask.shape)
+        self._overlay = draw_overlay(dice, mask.shape)
 
     def show(self, dice: Dice, level_db: Array) -> Array:
         """Scan-converted decibels as 8-bit pixels."""
@@ -50,7 +50,7 @@ def _grey_curve(dice: Dice) -> Array:
     return np.rint(grey.clip(0, 1) * 255).astype(np.uint8)
 
 
-def _draw_overlay(dice: Dice, shape: tuple[int, ...]) -> Array:
+def draw_overlay(dice: Dice, shape: tuple[int, ...]) -> Array:
     """Marks that are burnt into the picture. Drawn large and shrunk, as a screen's would be."""
     marks = [
         draw

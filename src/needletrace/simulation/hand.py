@@ -10,7 +10,15 @@ from needletrace.core.arrays import Array
 from needletrace.simulation.dice import Dice, step
 
 Script = Literal[
-    "free", "obstacle", "stop-hidden", "pull-back-hidden", "leave-plane", "reinsert", "no-needle"
+    "free",
+    "obstacle",
+    "stop-hidden",
+    "pull-back-hidden",
+    "leave-plane",
+    "reinsert",
+    "rest",
+    "gun",
+    "no-needle",
 ]
 
 HIDDEN_S = 1.0
@@ -44,6 +52,13 @@ def plan_motion(dice: Dice, script: Script, times_s: Array, path_mm: float) -> M
         shares = [(0, 0), (0.25, 0.9), (0.3, 0.9), (0.48, -0.02), (0.6, -0.02), (0.92, 1)]
         knots = [(start_s + part * spare_s, share) for part, share in shares]
         second_pass = times_s > start_s + 0.54 * spare_s
+    elif script == "rest":
+        start_s, knots = 0.0, [(0.0, dice.between(0.4, 1))]
+    elif script == "gun":
+        cocked, fired_s = dice.maybe(0.5, 0.15, 0.5), start_s + spare_s * dice.between(0.2, 0.5)
+        out_s = fired_s + dice.between(0.3, 1.5)
+        knots = [(start_s, 0), ((start_s + fired_s) / 2, cocked), (fired_s, cocked)]
+        knots += [(fired_s + 1e-3, 1), (out_s, 1), (out_s + dice.between(0.2, 1), -0.02)]
     elif script == "no-needle":
         knots = [(start_s, -0.02)]
     else:
@@ -51,7 +66,7 @@ def plan_motion(dice: Dice, script: Script, times_s: Array, path_mm: float) -> M
 
     share = np.interp(times_s, *np.transpose([(start_s - 0.05, -0.02), *knots]))
     # No hand changes speed at once.
-    ease_frames = 0.04 * len(times_s) / duration_s
+    ease_frames = (0.004 if script == "gun" else 0.04) * len(times_s) / duration_s
     share = cv2.GaussianBlur(share[None], (0, 1), ease_frames, borderType=cv2.BORDER_REPLICATE)[0]
     gain_db = (dice.wave(times_s, dice.between(1, 4)) + 0.5) * dice.between(0, 3)
     if script == "leave-plane":

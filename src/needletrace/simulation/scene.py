@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -12,12 +12,11 @@ from needletrace.simulation.anatomy import Anatomy
 from needletrace.simulation.backgrounds import Background, pick, tissue_patch, whole_view
 from needletrace.simulation.dice import Dice, bell, decibels, gain, power
 from needletrace.simulation.display import Display
+from needletrace.simulation.moment import SHAFT_POINTS, Moment
 from needletrace.simulation.needle_echo import NeedleEcho
 from needletrace.simulation.needle_path import NeedlePath, draw_path
 from needletrace.simulation.obstacle import Obstacle
-from needletrace.simulation.probe import Probe, Sway, draw_fan, flat_fan
-
-SHAFT_POINTS = 9
+from needletrace.simulation.probe import Probe, draw_fan, flat_fan
 
 # Brightening, where white is 1, below which nobody could point to a shaft or to a tip.
 FAINTEST_SHAFT = 0.1
@@ -28,21 +27,6 @@ FAINTEST_TIP = 0.05
 class SceneNeedle:
     path: NeedlePath
     echo: NeedleEcho
-
-
-@dataclass(frozen=True)
-class Moment:
-    """Everything that changes with time."""
-
-    needle: SceneNeedle | None = None
-    inserted: float = 0.0
-    """In image heights."""
-    needle_gain_db: float = 0.0
-    sway: Sway = field(default_factory=Sway)
-    drift_rad: float = 0.0
-    """The probe's drift across its plane. A quarter turn gives wholly new speckle."""
-    strain: float = 0.0
-    """The tissue's own motion, in image heights."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +50,7 @@ class Scene:
     ) -> None:
         self._dice = dice
         self.obstacle: Obstacle | None = None
+        self.needles: list[SceneNeedle] = []
         background = pick(dice, backgrounds) if backgrounds else None
         as_recorded = background is not None and convex is None and dice.chance(0.55)
         convex = dice.chance(0.6) if convex is None else convex
@@ -98,11 +83,13 @@ class Scene:
         self._real_db = (grey - self._tissue_grey) * self._range_db
 
     def draw_needle(self, shortest: float, *, level: bool = False) -> SceneNeedle | None:
-        """A needle that can go at least this far in, or None if the sector has no room."""
+        """Adds a needle that can go at least this far in, unless the sector has no room."""
         path = draw_path(self._dice, self.probe.fan, self.mask, shortest, level)
         if path is None:
             return None
-        return SceneNeedle(path, NeedleEcho(self._dice, self.probe, path, self.contrast_db))
+        echo = NeedleEcho(self._dice, self.probe, path, self.contrast_db)
+        self.needles.append(SceneNeedle(path, echo))
+        return self.needles[-1]
 
     def add_old_track(self, *, beside_needle: bool) -> None:
         """Alone, a bright track could not be told from a needle, so then it is kept dim."""
@@ -168,7 +155,8 @@ class Scene:
                 self.display.show(noise, self.probe.scan_convert(tissue_db, moment.sway))
             )
 
-        echo, haze, shadow_db = moment.needle.echo.render(moment.inserted)
+        drawn = self.needles[moment.needle]
+        echo, haze, shadow_db = drawn.echo.render(moment.inserted)
         level = self._needle_level * gain(moment.needle_gain_db)
         if self.obstacle:
             level *= self.obstacle.needle_share
@@ -178,12 +166,11 @@ class Scene:
         shadow_db *= min(gain(moment.needle_gain_db), 1)
         level_db = decibels(power(tissue_db + shadow_db) + needle)
         pixels = self.display.show(noise, self.probe.scan_convert(level_db, moment.sway))
-        return Picture(
-            pixels, *self._contrasts(moment.needle.path, moment.inserted, echo, tissue_db)
-        )
+        return Picture(pixels, *self._contrasts(drawn.path, moment.inserted, echo, tissue_db))
 
-    def shaft_px(self, path: NeedlePath, moment: Moment) -> Array:
+    def shaft_px(self, moment: Moment) -> Array:
         """Where the needle shows, from its tip to its entry."""
+        path = self.needles[moment.needle or 0].path
         points = path.points(np.linspace(moment.inserted, 0, SHAFT_POINTS))
         height, width = self.mask.shape
         fan = self.probe.fan

@@ -24,7 +24,10 @@ def describe(
     """Everything that follows from one sighting."""
     shaft_px = sighting.shaft_px
     if shaft_px is None:
-        return Estimate(index, "absent", sighting.confidence, frame.source, frame.time_s)
+        reason = sighting.reason or "no-needle"
+        return Estimate(
+            index, "absent", sighting.confidence, frame.source, frame.time_s, reason=reason
+        )
     scaled = shaft_px * (spacing_mm or 1.0)
     has_shaft = len(shaft_px) > 1
     heading, curvature = _heading_and_curvature(scaled) if has_shaft else (None, None)
@@ -43,6 +46,7 @@ def describe(
         speed_mm_s=speed_mm_s,
         curvature_per_mm=curvature if spacing_mm else None,
         shaft_px=shaft_px if has_shaft else None,
+        reason=sighting.reason,
     )
 
 

@@ -27,7 +27,6 @@ REACHES = (60, 240, 960)
 LEAD_IN = 8
 REJOINED_AFTER = 10
 SAME_TIP_PX = 3.0
-SURE_ABOVE = 0.7
 # A shaft that passes further than this from a person's point belongs to something else.
 SAME_SHAFT_PX = 15.0
 
@@ -89,7 +88,8 @@ class Mender:
             estimates += self._mended[stretch]
         for index, kept in corrections.confirmed.items():
             if (kept.status, kept.tip_px) != (estimates[index].status, estimates[index].tip_px):
-                sighting = Sighting(kept.status, kept.confidence, _shaft(kept), kept.tip_r95_px)
+                shaft_px, radius_px = _shaft(kept), kept.tip_r95_px
+                sighting = Sighting(kept.status, kept.confidence, shaft_px, radius_px, kept.reason)
                 estimates[index] = self._described(sighting, estimates[index])
         return estimates
 
@@ -160,7 +160,7 @@ class Mender:
             points = shaft + np.linspace(1, 0, len(shaft))[:, None] * (tip_px - shaft[0])
             points[0] = tip_px
         radius = found.tip_r95_px if found.status == "corrected" else None
-        return self._described(Sighting("corrected", 1.0, points, radius), found)
+        return self._described(Sighting("corrected", 1.0, points, radius, "by-hand"), found)
 
     def _described(self, sighting: Sighting, old: Estimate) -> Estimate:
         frame = Frame(np.empty((0, 0), np.uint8), old.time_s, old.source)
@@ -182,7 +182,7 @@ def _reach_of_denial(before: Sequence[Estimate], anchor: int, limit: int) -> int
 
 
 def _is_sure(estimate: Estimate) -> bool:
-    return estimate.status == "seen" and estimate.confidence >= SURE_ABOVE
+    return estimate.status == "seen" and estimate.is_sure
 
 
 def _until_rejoined(

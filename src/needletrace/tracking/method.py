@@ -31,6 +31,10 @@ class Sighting:
     shaft_px: Array | None = None
     """(points, 2), tip first. A single point is a tip without a shaft."""
     tip_r95_px: float | None = None
+    reason: str = ""
+    """Why it is not `seen`, or why it would not be if its radius proved too wide."""
+    sector_px: float = 0.0
+    """The square root of the area of the sector's box. A `seen` tip must have it."""
 
 
 class Method(ABC):

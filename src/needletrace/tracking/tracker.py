@@ -11,7 +11,7 @@ from needletrace.core.arrays import Array, Pair
 from needletrace.core.clip import Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import to_grey
-from needletrace.core.track import Estimate
+from needletrace.core.track import SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.tracking.measures import Speedometer, describe
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
 
@@ -113,7 +113,7 @@ class Tracker:
         for index, still in enumerate(stills):
             self._check_entry(still)
             sighting = self._method.examine(replace(still, time_s=0.0))
-            yield describe(sighting, index, still, self._setup.spacing_mm)
+            yield describe(self._vetted(sighting), index, still, self._setup.spacing_mm)
 
     def _admit(self, frame: Frame) -> Frame:
         """The frame as a method may expect it: of the usual size, and with a time."""
@@ -150,7 +150,17 @@ class Tracker:
     def _describe(self, sighting: Sighting, frame: Frame) -> Estimate:
         speed_mm_s = self._speedometer.read(sighting, frame.time_s)
         self._count += 1
-        return describe(sighting, self._count - 1, frame, self._setup.spacing_mm, speed_mm_s)
+        vetted = self._vetted(sighting)
+        return describe(vetted, self._count - 1, frame, self._setup.spacing_mm, speed_mm_s)
+
+    def _vetted(self, sighting: Sighting) -> Sighting:
+        """Whatever the method, a tip is `seen` only if its radius is narrow enough."""
+        widest_px = SEEN_SHARE_OF_SECTOR * sighting.sector_px
+        if self._setup.spacing_mm:
+            widest_px = SEEN_RADIUS_MM / max(self._setup.spacing_mm)
+        if sighting.status == "seen" and (sighting.tip_r95_px or math.inf) > widest_px:
+            return replace(sighting, status="uncertain", reason=sighting.reason or "vague")
+        return replace(sighting, reason="") if sighting.status == "seen" else sighting
 
 
 def _checked_spacing(spacing_mm: float | Pair | None) -> Pair | None:

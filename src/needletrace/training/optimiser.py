@@ -1,4 +1,4 @@
-"""Muon for the convolutions and AdamW for the rest: far fewer steps than AdamW alone needs."""
+"""Muon for the inner layers and AdamW for the rest: far fewer steps than AdamW alone needs."""
 
 import torch
 from torch import nn
@@ -9,7 +9,7 @@ class Optimiser:
 
     def __init__(self, model: nn.Module, rate: float, weight_decay: float) -> None:
         self._rate = rate
-        inner = [p for p in model.parameters() if p.ndim == 4 and min(p.shape[:2]) >= 16]
+        inner = [p for p in model.parameters() if p.ndim > 1 and min(p.shape[:2]) >= 16]
         rest = [p for p in model.parameters() if all(p is not other for other in inner)]
         # torch's Muon takes matrices only, so it is given flat views of the kernels' own memory.
         self._kernels = [(kernel, _as_matrix(kernel.detach())) for kernel in inner]
@@ -36,5 +36,5 @@ class Optimiser:
 
 
 def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
-    """A view of a channels-last kernel, with a row for each output."""
-    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+    """A view of a matrix or a channels-last kernel, with a row for each output."""
+    return kernel.movedim(1, -1).view(len(kernel), -1)

@@ -1,6 +1,6 @@
 """Trains the perceptron of the published `mlp-kalman` method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,13 @@ from torch import nn
 from needletrace.core.arrays import Array
 from needletrace.simulation.backgrounds import Background
 from needletrace.tracking.mlp_kalman.windows import CELLS, INPUTS
+from needletrace.training.loop import Progress, Schedule, fit
 from needletrace.training.perceptron_samples import draw_batch, patches_of_clip
 
-STEPS = 9000
+STEPS = 4000
 HIDDEN_UNITS = 350
 _BATCH_SIZE = 256
-_STEPS_PER_CLIP = 9
+_STEPS_PER_CLIP = 3
 _TEST_SHARE = 0.1
 # Far from the seeds of test clips and of the simulate command's users.
 _FIRST_CLIP_SEED = 10**9
@@ -36,7 +37,7 @@ def train_perceptron(
     seed: int = 0,
     steps: int = STEPS,
     backgrounds: Sequence[Background] = (),
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
 ) -> TrainedPerceptron:
     """Simulate clips, a number in proportion to `steps`, and train on them. Takes minutes."""
     clips = max(steps // _STEPS_PER_CLIP, 2)
@@ -51,7 +52,7 @@ def train_perceptron(
     )
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    network = _fit(train, steps, rng, lambda done: progress(steps + done, 2 * steps))
+    network = _fit(train, steps, rng, lambda done, _: progress(steps + done, 2 * steps))
     inputs, targets = draw_batch(test, 4096, rng)
     outputs = network(torch.from_numpy(inputs)).sigmoid().detach().numpy()
     wrong = (outputs > 0.5) != (targets > 0.5)
@@ -60,23 +61,19 @@ def train_perceptron(
     )
 
 
-def _fit(
-    patches: Array, steps: int, rng: np.random.Generator, progress: Callable[[int], None]
-) -> nn.Sequential:
-    """Open: four layers count the input, units are rectified, and AdamW fits cross-entropy."""
+def _fit(patches: Array, steps: int, rng: np.random.Generator, progress: Progress) -> nn.Sequential:
+    """Open: four layers count the input, units are rectified, and the loss is cross-entropy."""
     network = nn.Sequential(
         *(nn.Linear(INPUTS, HIDDEN_UNITS), nn.ReLU()),
         *(nn.Linear(HIDDEN_UNITS, HIDDEN_UNITS), nn.ReLU()),
         nn.Linear(HIDDEN_UNITS, CELLS**2),
     )
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
-    for step in range(steps):
-        optimiser.param_groups[0]["lr"] = 2e-3 * min((step + 1) / 100, 1 - step / steps)
+
+    def loss_at(_: int) -> torch.Tensor:
         inputs, targets = map(torch.from_numpy, draw_batch(patches, _BATCH_SIZE, rng))
-        optimiser.zero_grad()
-        nn.functional.binary_cross_entropy_with_logits(network(inputs), targets).backward()
-        optimiser.step()
-        progress(step + 1)
+        return nn.functional.binary_cross_entropy_with_logits(network(inputs), targets)
+
+    fit(network, loss_at, Schedule(steps, rate=2e-3, weight_decay=0.1), progress)
     return network
 
 

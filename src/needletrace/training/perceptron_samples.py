@@ -1,4 +1,4 @@
-"""Training samples for the published perceptron, cut from simulated clips."""
+"""Training samples for the published perceptron, cut from painted and simulated clips."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ from needletrace.core.arrays import Array
 from needletrace.core.curve import distances_to_path
 from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.clip import ClipSettings, simulate_clip
+from needletrace.simulation.painting.clip import paint_clip
 from needletrace.tracking.mlp_kalman.windows import (
     CELL_PX,
     CELLS,
@@ -24,6 +25,7 @@ _SPARE_CELLS = MAX_OFFSET_PX // CELL_PX
 PATCH_CELLS = CELLS + 2 * _SPARE_CELLS
 # Open: the target is 1 up to the first distance from the needle's axis, and 0 from the second.
 _EDGE_PX = (4, 9)
+_PAINTED_SHARE = 0.65
 
 
 def patches_of_clip(seed: int, backgrounds: Sequence[Background]) -> Iterator[Array]:
@@ -34,7 +36,10 @@ def patches_of_clip(seed: int, backgrounds: Sequence[Background]) -> Iterator[Ar
     rng = np.random.default_rng(seed)
     # Short clips, as a new scene teaches more than a new frame. Slow ones still get far in.
     settings = ClipSettings(frames=18, fps=rng.uniform(7, 20))
-    made = simulate_clip(seed, settings, backgrounds if rng.random() < 0.5 else ())
+    if rng.random() < _PAINTED_SHARE:
+        made = paint_clip(seed, settings, backgrounds)
+    else:
+        made = simulate_clip(seed, settings, backgrounds if rng.random() < 0.5 else ())
     recent: deque[Array] = deque(maxlen=FRAMES)
     grid_px = (np.indices((PATCH_CELLS,) * 2)[::-1].reshape(2, -1).T - PATCH_CELLS // 2) * CELL_PX
     for frame, truth in zip(made.clip, made.truth, strict=True):

@@ -10,7 +10,7 @@ from needletrace.core.arrays import Pair
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.curve import resample
 from needletrace.core.needle import Needle
-from needletrace.core.track import Estimate
+from needletrace.core.track import ADVICE, Estimate
 from needletrace.core.version import __version__
 from needletrace.core.volume import Volume
 from needletrace.formats.needles_json import needle_to_json
@@ -52,6 +52,7 @@ def track_heading(details: TrackDetails, corrections: ClipCorrections) -> dict[s
         "kind": "clip",
         "version": __version__,
         **vars(details),
+        "advice": ADVICE,
         "confirmed": sorted(corrections.checked),
         "has_own_entry": corrections.entry_px is not None,
         "still_entries": {str(at): entry for at, entry in corrections.still_entries.items()},
@@ -75,6 +76,8 @@ def frame_row(estimate: Estimate) -> list[Any]:
         _rounded(estimate.length_mm, 2),
         _rounded(estimate.speed_mm_s, 1),
         _rounded(shaft, 1),
+        estimate.reason,
+        estimate.is_sure,
     ]
 
 

@@ -23,25 +23,25 @@ _LEAST_LENGTH_PX = 30
 
 @dataclass(frozen=True)
 class Constants:
-    """Open. Tuned with benchmarks/tune_mlp_kalman.py, on simulated clips used for nothing else."""
+    """Open. Tuned with benchmarks/tune_mlp_kalman.py, on clips used for nothing else."""
 
-    level: float = 0.4
+    level: float = 0.33
     """The default threshold."""
-    inset_px: float = 7.5
+    inset_px: float = 6.1
     """How far short of the region's leading end the tip lies."""
-    search_above_px: float = 12.0
-    """tau_p. Tuning would raise it until the search never ran, for two points of accuracy."""
-    search_step_px: float = 4.0
+    search_above_px: float = 11.0
+    """tau_p."""
+    search_step_px: float = 3.4
     """k."""
     process_noise: float = 2.0
     """k_p."""
-    least_noise: float = 31.0
+    least_noise: float = 3.6
     """A."""
-    doubt_noise: float = 150.0
+    doubt_noise: float = 91.0
     """B."""
-    doubt_power: float = 5.0
+    doubt_power: float = 6.1
     """lambda."""
-    start_quality: float = 0.18
+    start_quality: float = 0.071
     """The filter starts at rest on the entry, and waits there for a measurement this good."""
     start_rise: float = 15.0
     """Grey levels by which that tip must outshine the first frame, or else tissue would do."""
@@ -61,7 +61,10 @@ class _Measurement:
 
 
 class MlpKalman(Method):
-    """The paper has no status. Here a tip is `seen` while the threshold need not be lowered."""
+    """The paper has no status. Here a tip is `predicted` while the threshold has to be lowered.
+
+    It is never `seen`: one small window cannot tell a needle from any other bright line.
+    """
 
     def __init__(self, setup: Setup, constants: Constants | None = None) -> None:
         super().__init__(setup)
@@ -116,7 +119,9 @@ class MlpKalman(Method):
             np.array([kalman.position_px, self._entry_px]),
             2.45 * kalman.uncertainty_px,
         )
-        return Sighting("seen" if best.is_clear else "predicted", best.quality, shaft_px, radius_px)
+        if best.is_clear:
+            return Sighting("uncertain", best.quality, shaft_px, radius_px, "unchecked")
+        return Sighting("predicted", best.quality, shaft_px, radius_px, "faint")
 
     def _measure(self, centres_px: Array) -> _Measurement:
         """The best measurement among the windows round the centres."""

@@ -76,16 +76,15 @@ class OutOfPlane(Method):
         if not any(spot is lock.spot for spot in spots):
             hidden_s = now_s - lock.seen_s
             radius_px += size_px * (JUMP / 2 + USUAL_SPEED * hidden_s)
-            return Sighting(
-                "predicted", confidence * (1 - hidden_s / COAST_S) / 2, point, radius_px
-            )
+            confidence *= (1 - hidden_s / COAST_S) / 2
+            return Sighting("predicted", confidence, point, radius_px, "faint")
         rivals = [s for s in spots if s is not lock.spot]
         rivals = [s for s in rivals if s.salience > RIVAL_SHARE * lock.spot.salience]
         lock.is_certain |= not rivals
         if not lock.is_certain:
             radius_px += max(math.dist(rival.centre_px, lock.centre_px) for rival in rivals)
-            confidence /= 1 + len(rivals)
-        return Sighting("seen", confidence, point, radius_px)
+            return Sighting("uncertain", confidence / (1 + len(rivals)), point, radius_px, "rival")
+        return Sighting("seen", confidence, point, radius_px, sector_px=sector.size_px)
 
     def follow(
         self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors

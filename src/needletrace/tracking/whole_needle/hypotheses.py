@@ -1,155 +1,151 @@
-"""Carries several hypotheses through time, and shares each frame's candidates among them."""
+"""Carries several accounts of the needle through time, forwards or backwards."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair
-from needletrace.core.clip import Frame
-from needletrace.detection.evidence import SAME_TIP_UNITS, Candidate, Evidence
+from needletrace.core.arrays import Array
+from needletrace.detection.evidence import Candidate, Evidence
 from needletrace.tracking.whole_needle import motion
-from needletrace.tracking.whole_needle.hypothesis import OPINION_S, Hypothesis, Step, Tick
+from needletrace.tracking.whole_needle.clues import LENGTH_SCALE, Clue
+from needletrace.tracking.whole_needle.motion import Belief, Tick
 
-_MOST_HYPOTHESES = 5
-_LEAST_SHARE_TO_START = 0.008
-# How long a hypothesis outlives its evidence.
-_PATIENCE_S = 0.3
-_TRUSTED_PATIENCE_S = 2.0
-_MEMORY_S = 5.0
-_LEAST_SHARE_TO_RETURN = 0.06
-_RETURN_S = 0.3
-_GATE = 10.0
-_HEADING_SD_RAD = 0.3
+# The density, to the square unit, below which a candidate is likelier new than a known tip.
+_NEWCOMER = 2e-6
+_LONGEST_UNSUPPORTED_S = 1.5
+_MEMORY_S = np.array([[0.1], [0.5], [2.5]])
+_REMEMBERED = slice(Clue.LOG_ODDS, Clue.RIVALS + 1)
+_MOVES = 4
+MEMORY_SHAPE = (len(_MEMORY_S), _REMEMBERED.stop + _MOVES)
+_STATE = 9
+HISTORY_SIZE = _STATE + math.prod(MEMORY_SHAPE)
+# A person's word holds along a track, but fades while the track has nothing to go on.
+_WORD_FADES_S = 1.0
+_DENIED_REACH = 20.0
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
-    """Every hypothesis in one frame."""
+class Observation:
+    """One frame, as the tracker needs it."""
 
-    tick: Tick
+    time_s: float
     evidence: Evidence
-    steps: dict[Hypothesis, Step]
-    after_sliding: bool
-    """Whether a needle has lately been seen to slide."""
+    depth_mm: float | None = None
+    word: int = 0
+    """1 where a person placed the tip, which is then the only candidate. -1 for "no needle"."""
 
 
-class Hypotheses:
-    def __init__(self, spacing_mm: Pair | None) -> None:
-        self._spacing_mm = spacing_mm
-        self._alive: list[Hypothesis] = []
-        self._sliding_s = -math.inf
-        self._time_s: float | None = None
-        self._depth_mm: float | None = None
+@dataclass(slots=True)
+class Hypothesis:
+    """A tip in one frame, with what the frames that led to it have shown."""
 
-    def advance(self, frame: Frame, evidence: Evidence) -> Record:
-        tick = self._tick(frame)
-        unit_px = evidence.view.unit_px
-        free = list(evidence.candidates)
-        for hypothesis in self._alive:
-            ahead = hypothesis.forecast(tick, unit_px)
-            # A guess in a shadow must not swallow the real needle as that comes near.
-            its_kind = [each for each in free if hypothesis.has_shown or not each.shows]
-            candidate = _best_match(hypothesis.step, ahead, its_kind, unit_px)
-            hypothesis.advance(ahead, candidate, evidence, tick)
-            if candidate is not None:
-                free = _apart_from(candidate, free, unit_px)
-        while free and free[0].share >= _LEAST_SHARE_TO_START:
-            self._alive.append(
-                Hypothesis(free[0], evidence, tick, self._px_per_mm(free[0].heading))
-            )
-            free = _apart_from(free[0], free, unit_px)
-        kept = (each for each in self._alive if _is_worth_keeping(each, evidence))
-        self._alive = sorted(kept, key=_standing, reverse=True)[:_MOST_HYPOTHESES]
-        steps = {each: each.step for each in self._alive}
-        if any(each.has_slid and step.seen for each, step in steps.items()):
-            self._sliding_s = tick.time_s
-        return Record(tick, evidence, steps, tick.time_s - self._sliding_s < _MEMORY_S)
-
-    def advance_to_anchor(self, frame: Frame, evidence: Evidence, tip_px: Pair | None) -> Record:
-        """As `advance`, where a person has placed the tip, or said that there is none."""
-        if tip_px is None:
-            record = self.advance(frame, evidence)
-            for hypothesis, step in record.steps.items():
-                hypothesis.denied_px = step.posterior.mean[:2]
-            return replace(record, steps={})
-        record = self.advance(frame, replace(evidence, candidates=[_anchor(evidence, tip_px)]))
-        for hypothesis, step in record.steps.items():
-            if step.seen:
-                hypothesis.vouched_for = hypothesis.trusted = True
-        return record
-
-    def _tick(self, frame: Frame) -> Tick:
-        assert frame.time_s is not None
-        interval_s = OPINION_S if self._time_s is None else max(frame.time_s - self._time_s, 1e-3)
-        pushed_mm = None
-        if frame.depth_mm is not None and self._depth_mm is not None:
-            pushed_mm = frame.depth_mm - self._depth_mm
-        tick = Tick(frame.time_s, interval_s, pushed_mm, is_first=self._time_s is None)
-        self._time_s, self._depth_mm = frame.time_s, frame.depth_mm
-        return tick
-
-    def _px_per_mm(self, heading: Array) -> float | None:
-        return None if self._spacing_mm is None else 1 / math.hypot(*(heading * self._spacing_mm))
+    belief: Belief
+    candidate: Candidate | None
+    memory: Array
+    """Clues and moves, fading at three rates. All start from 0, so their size also tells age."""
+    abruptness: float = 0.0
+    unsupported_s: float = 0.0
+    """Since any candidate bore it out, even one in a shadow."""
+    travel: tuple[float, float] = (0.0, 0.0)
+    """How far it is, in units, past the least and short of the most that it has slid in."""
+    length: float = 0.0
+    """Of the needle that is in the image, in units."""
+    word: float = 0.0
+    """From 1 where a person vouched for it, to -1 where they denied it."""
+    probability: float = 0.0
 
 
-def _best_match(
-    step: Step, ahead: motion.Forecast, candidates: list[Candidate], unit_px: float
-) -> Candidate | None:
-    best, best_score = None, -math.inf
-    for candidate in candidates:
-        # The longer a tip has been gone, the more places it could be, and the clearer it must be.
-        gone_s = step.unseen_s if candidate.shows else step.unsupported_s
-        if candidate.share < _LEAST_SHARE_TO_RETURN * min(gone_s / _RETURN_S, 1):
-            continue
-        turn_rad = math.acos(min(max(float(candidate.heading @ step.heading), -1), 1))
-        surprise = motion.surprise(ahead, candidate, unit_px) + (turn_rad / _HEADING_SD_RAD) ** 2
-        if surprise > _GATE and not _reappears(step, ahead, candidate, unit_px):
-            continue
-        score = math.log(candidate.share) - min(surprise, _GATE) / 3
-        if score > best_score:
-            best, best_score = candidate, score
-    return best
+def successors(before: list[Hypothesis], now: Observation, tick: Tick) -> list[Hypothesis]:
+    """One for each candidate, grown from its likeliest forerunner, and those that run on unseen."""
+    forecasts = [motion.forecast(each.belief, tick) for each in before]
+    heirs: list[list[tuple[float, float, Candidate]]] = [[] for _ in before]
+    grown, candidates = [], now.evidence.candidates
+    fits = [motion.likelihoods(ahead, candidates, tick) for ahead in forecasts]
+    standings = [0.02 + each.probability for each in before]
+    for at, candidate in enumerate(candidates):
+        claims = [sum(fit[at]) * standing for fit, standing in zip(fits, standings, strict=True)]
+        if max(claims, default=0) > _NEWCOMER:
+            steady, abrupt = fits[best := claims.index(max(claims))][at]
+            weight = (steady + abrupt) * candidate.odds
+            heirs[best].append((weight, abrupt / (steady + abrupt), candidate))
+        else:
+            belief = motion.first_belief(candidate, tick)
+            grown.append(Hypothesis(belief, candidate, np.zeros(MEMORY_SHAPE)))
+    for parent, ahead, own in zip(before, forecasts, heirs, strict=True):
+        most = max((weight for weight, _, _ in own), default=0)
+        for weight, abruptness, candidate in own:
+            belief = motion.corrected(ahead, candidate, abruptness, tick)
+            grown.append(_heir(parent, belief, candidate, abruptness, weight / most, tick))
+            if weight == most and (stopped := motion.halted(belief, candidate)):
+                grown.append(_heir(parent, stopped, candidate, 1.0, 1.0, tick))
+        is_explained = any(abruptness < 0.9 for _, abruptness, _ in own)
+        if not is_explained and parent.unsupported_s < _LONGEST_UNSUPPORTED_S:
+            grown.append(_heir(parent, ahead, None, 0.0, 1.0, tick))
+    if now.word:
+        grown = [each for each in grown if each.candidate or now.word < 0]
+        for each in grown:
+            each.word = now.word
+    return grown
 
 
-def _reappears(step: Step, ahead: motion.Forecast, candidate: Candidate, unit_px: float) -> bool:
-    """Whether a clear tip lies on the line of one that was lost, within the hand's reach."""
-    if step.seen or candidate.share < 0.5 or candidate.heading @ step.heading < 0.95:
-        return False
-    along_px = (candidate.tip_px - ahead.mean[:2]) @ step.heading
-    is_in_reach = abs(along_px) < step.doubt_px + 15 * unit_px
-    return is_in_reach and step.lines_up_with(candidate.tip_px, unit_px)
-
-
-def _apart_from(taken: Candidate, candidates: list[Candidate], unit_px: float) -> list[Candidate]:
-    """Leaves out the weaker peaks of the same tip."""
-    return [
-        each
-        for each in candidates
-        if each.share > taken.share
-        or math.dist(each.tip_px, taken.tip_px) > SAME_TIP_UNITS * unit_px
-    ]
-
-
-def _is_worth_keeping(hypothesis: Hypothesis, evidence: Evidence) -> bool:
-    """One that has coasted out of the image must not live on to claim the next needle."""
-    may_return = hypothesis.trusted and evidence.view.holds(hypothesis.step.posterior.mean)
-    patience_s = _TRUSTED_PATIENCE_S if may_return else _PATIENCE_S
-    return hypothesis.step.unsupported_s <= patience_s
-
-
-def _standing(hypothesis: Hypothesis) -> float:
-    """Who picks first, and who is dropped last."""
-    step = hypothesis.step
-    return (
-        10 * hypothesis.vouched_for
-        + hypothesis.trust
-        + max(step.log_odds, -9) / 2
-        + 3 * hypothesis.trusted
+def _heir(
+    parent: Hypothesis,
+    belief: Belief,
+    candidate: Candidate | None,
+    abruptness: float,
+    share: float,
+    tick: Tick,
+) -> Hypothesis:
+    """`share` is how much of its parent's past it may claim."""
+    old, elapsed_s = parent.belief, abs(tick.interval_s)
+    moved = ((belief.tip_px - old.tip_px) / old.heading).real / tick.unit_px
+    step = tick.interval_s if tick.pushed_mm is None else tick.pushed_mm
+    expected = old.rate * step / tick.unit_px
+    # Jitter and leaps cover no new ground: only a move that was foreseen does.
+    is_slide = moved * expected > 0 and belief.unplaced_s == old.unplaced_s == 0
+    slid = min(moved, expected, key=abs) if is_slide else 0.0
+    past_least, short_of_most = parent.travel
+    if parent.word < 0:
+        word = min(parent.word + abs(slid) / _DENIED_REACH, 0)
+    else:
+        word = parent.word * share * (1 if candidate else math.exp(-elapsed_s / _WORD_FADES_S))
+    return Hypothesis(
+        belief,
+        candidate,
+        parent.memory * share,
+        abruptness,
+        0.0 if candidate else parent.unsupported_s + elapsed_s,
+        (max(past_least + slid, 0) * share, max(short_of_most - slid, 0) * share),
+        parent.length + moved,
+        word,
     )
 
 
-def _anchor(evidence: Evidence, tip_px: Pair) -> Candidate:
-    point_px = np.array(tip_px)
-    covariance_px = np.eye(2) * evidence.view.unit_px**2
-    return Candidate(point_px, covariance_px, evidence.heading_at(point_px), 1.0, True)
+def remember(hypotheses: list[Hypothesis], clues: Array, tick: Tick) -> Array:
+    """Adds a frame's clues to each one's memory, and gives its history as (hypotheses, numbers)."""
+    states, moves, elapsed_s = [], [], abs(tick.interval_s)
+    for each, (share, length) in zip(
+        hypotheses, clues[:, [Clue.SHARE, Clue.LENGTH]].tolist(), strict=True
+    ):
+        belief, candidate = each.belief, each.candidate
+        pull = share * min(elapsed_s / 0.1, 1) if each.length else 1
+        each.length += pull * (length * LENGTH_SCALE - each.length) + 1e-6
+        step = 1 if tick.pushed_mm is None else tick.pushed_mm / tick.interval_s
+        speed = math.tanh(belief.rate * step / tick.unit_px / 40)
+        moves.append((1, belief.unplaced_s == 0, each.abruptness, speed))
+        states.append(
+            (
+                *(1, speed, each.abruptness, math.tanh(sum(each.travel) / 30)),
+                math.log(belief.along / tick.unit_px**2 + 0.1) / 4,
+                math.log(candidate.sd_px / tick.unit_px) if candidate else 1,
+                *(math.sqrt(belief.unplaced_s), math.sqrt(each.unsupported_s)),
+                2 * math.tanh(each.length / 20) - 1,
+            )
+        )
+    news = np.hstack([clues[:, _REMEMBERED], moves])[:, None]
+    memories = np.array([each.memory for each in hypotheses])
+    memories += (news - memories) * -np.expm1(-elapsed_s / _MEMORY_S)
+    for each, memory in zip(hypotheses, memories, strict=True):
+        each.memory = memory
+    return np.hstack([states, memories.reshape(len(states), -1)])

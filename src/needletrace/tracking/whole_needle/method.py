@@ -1,20 +1,22 @@
-"""Joins the steps: watch, detect, carry hypotheses, choose."""
+"""Joins the steps: look, detect, propose, score and report."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
 
 from needletrace.core.clip import Frame
 from needletrace.core.cores import usable_cores
 from needletrace.detection.detector import Detector
-from needletrace.detection.evidence import Evidence
+from needletrace.detection.evidence import Candidate, Evidence
+from needletrace.detection.looks import Viewfinder, look_at_still
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
-from needletrace.tracking.whole_needle import sightings
-from needletrace.tracking.whole_needle.hindsight import Hindsight
-from needletrace.tracking.whole_needle.hypotheses import Hypotheses, Record
-from needletrace.tracking.whole_needle.present import Present
-from needletrace.tracking.whole_needle.stills import examine_still
-from needletrace.tracking.whole_needle.watcher import Look, Watcher
+from needletrace.tracking.whole_needle.hypotheses import Observation
+from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
+from needletrace.tracking.whole_needle.scorer import shipped_scorer
+from needletrace.tracking.whole_needle.sightings import Reporter
 
 _WORKERS = min(usable_cores(), 4)
 
@@ -22,63 +24,69 @@ _WORKERS = min(usable_cores(), 4)
 class WholeNeedle(Method):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._detector = Detector(setup.model, setup.entry_px)
+        self._detector, scorer = Detector(setup.model, setup.entry_px), shipped_scorer()
         self.model_version = self._detector.model.version
-        self._watcher = Watcher(self._detector)
-        self._hypotheses = Hypotheses(setup.spacing_mm)
-        self._present = Present()
+        self._viewfinder = Viewfinder(self._detector)
+        self._proposer = Proposer(scorer, setup.entry_px, setup.spacing_mm)
+        self._reporter = Reporter(scorer.calibration)
+        self._latest: Proposals | None = None
+        self._answer = Sighting("absent")
 
     def update(self, frame: Frame) -> Sighting:
-        look = self._look(frame)
-        if look is None:
-            return self._present.add(None)
-        return self._present.add(self._hypotheses.advance(frame, look.evidence(self._detector)))
+        assert frame.time_s is not None
+        if look := self._viewfinder.look(frame.pixels, frame.time_s):
+            now = Observation(frame.time_s, look.evidence(self._detector), frame.depth_mm)
+            self._latest = self._proposer.after(self._latest, now)
+            self._answer = self._reporter.sighting(self._latest)
+        return self._answer
 
     def follow(
         self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
     ) -> Iterator[Sighting]:
-        records = self._records(frames, anchors)
-        if causal:
-            yield from map(self._present.add, records)
-            return
-        hindsight = Hindsight()
-        for record in records:
-            yield from hindsight.add(record)
-        yield from hindsight.finish()
+        is_repeat: deque[bool] = deque()
+        stream = self._proposer.forwards(self._observations(frames, anchors, is_repeat))
+        for proposals in stream if causal else self._proposer.with_hindsight(stream):
+            while is_repeat.popleft():
+                yield self._answer
+            self._answer = self._reporter.sighting(proposals)
+            yield self._answer
+        yield from [self._answer] * len(is_repeat)
 
     def examine(self, frame: Frame) -> Sighting:
-        return sightings.from_still(examine_still(self._detector, frame.pixels))
+        now = Observation(0.0, look_at_still(self._detector, frame.pixels).evidence(self._detector))
+        proposals = self._proposer.after(None, now, still=True)
+        return Reporter(self._proposer.scorer.calibration).sighting(proposals)
 
-    def _look(self, frame: Frame, *, skip_repeat: bool = True) -> Look | None:
-        assert frame.time_s is not None
-        return self._watcher.look(frame.pixels, frame.time_s, skip_repeat=skip_repeat)
-
-    def _records(self, frames: Iterable[Frame], anchors: Anchors) -> Iterator[Record | None]:
-        for index, (frame, evidence) in enumerate(self._detect_ahead(frames, anchors)):
-            if evidence is None:
-                yield None
-            elif index in anchors:
-                yield self._hypotheses.advance_to_anchor(frame, evidence, anchors[index])
-            else:
-                yield self._hypotheses.advance(frame, evidence)
-
-    def _detect_ahead(
-        self, frames: Iterable[Frame], anchors: Anchors
-    ) -> Iterator[tuple[Frame, Evidence | None]]:
+    def _observations(
+        self, frames: Iterable[Frame], anchors: Anchors, is_repeat: deque[bool]
+    ) -> Iterator[Observation]:
         """The network does not depend on the track, so it runs a few frames ahead on every core."""
-        pending: deque[tuple[Frame, Future[Evidence] | None]] = deque()
+        pending: deque[tuple[int, Frame, Future[Evidence]]] = deque()
 
-        def oldest() -> tuple[Frame, Evidence | None]:
-            frame, future = pending.popleft()
-            return frame, future.result() if future else None
+        def oldest() -> Observation:
+            index, frame, future = pending.popleft()
+            now = Observation(frame.time_s or 0.0, future.result(), frame.depth_mm)
+            return with_word(now, anchors[index]) if index in anchors else now
 
         with ThreadPoolExecutor(_WORKERS) as workers:
             for index, frame in enumerate(frames):
-                look = self._look(frame, skip_repeat=index not in anchors)
-                pending.append(
-                    (frame, workers.submit(look.evidence, self._detector) if look else None)
-                )
+                assert frame.time_s is not None
+                is_free = index not in anchors
+                look = self._viewfinder.look(frame.pixels, frame.time_s, skip_repeat=is_free)
+                is_repeat.append(look is None)
+                if look:
+                    pending.append((index, frame, workers.submit(look.evidence, self._detector)))
                 if len(pending) > 3 * _WORKERS:
                     yield oldest()
             while pending:
                 yield oldest()
+
+
+def with_word(now: Observation, tip_px: tuple[float, float] | None) -> Observation:
+    """The frame in which a person has placed the tip, or said that there is none."""
+    if tip_px is None:
+        return replace(now, word=-1)
+    evidence = now.evidence
+    heading = evidence.heading_at(np.array(tip_px))
+    placed = Candidate(complex(*tip_px), heading, evidence.view.unit_px, 1.0, 1.0)
+    return replace(now, evidence=replace(evidence, candidates=[placed]), word=1)

@@ -1,147 +1,192 @@
 """How a tip moves: it slides along its shaft, and sways a little with the probe.
 
-A Kalman filter on (x, y, speed, pixels per inserted millimetre). The last is used only when a
-robot gives the depth. Hands are mostly steady and sometimes abrupt, so every step weighs both.
+A Kalman filter on the place along the shaft and its rate, with a second for the place across it.
+The rate is in pixels a second or, where a robot gives the depth, in pixels a millimetre. Hands are
+mostly steady and sometimes abrupt, so every measurement weighs both. Points are x + iy.
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Pair
 from needletrace.detection.evidence import Candidate
 
-SPEED, GAIN = 2, 3
-
-# Lengths are in the view's units, of which an image is about 256 across. Each figure is a standard
-# deviation after one second, for a steady hand and for an abrupt one.
-_SPEED_CHANGE = np.array([15.0, 350.0])
-_SLIP_ALONG = np.array([2.5, 30.0])
-_SWAY = np.array([3.0, 25.0])
+# In the view's units, of which an image is about 256 across: variances gained in one second.
+_STEADY_SPEED, _STEADY_SLIP, _STEADY_SWAY = 10.0**2, 2.5**2, 3.0**2
+_ABRUPT_SPEED, _ABRUPT_SLIP, _ABRUPT_SWAY = 200.0**2, 25.0**2, 20.0**2
 _ABRUPT_SHARE = 0.08
-_MODE_PRIORS = np.array([1 - _ABRUPT_SHARE, _ABRUPT_SHARE])
-_FIRST_SPEED = 80.0
-_GAIN_DRIFT = 0.03
-# The rest of a candidate's variance is an error that lasts, which no averaging removes.
-_JITTER_SHARE = 0.7
+_FIRST_SPEED = 60.0
+_HEADING_SD_RAD = 0.2
+_HEADING_LAG_S = 0.15
+_HOPELESS_SDS = 5.0
 # How far along the shaft a hidden tip may be from the network's guess.
-_HIDDEN_REACH = 40.0
+_HIDDEN_REACH = 30.0
 
 
-@dataclass(frozen=True, slots=True)
-class Belief:
-    mean: Array
-    covariance: Array
+class Tick(NamedTuple):
+    """The step from one frame to the next, which is negative when going backwards."""
+
+    interval_s: float
+    pushed_mm: float | None
+    """How far a robot has moved the needle."""
+    unit_px: float
+    px_per_mm: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class Forecast:
-    """The next state, before the frame is seen."""
-
-    mean: Array
-    covariances: Array
-    """(2, 4, 4): for a steady hand, and for an abrupt one."""
-    transition: Array
-
-
-def first_belief(candidate: Candidate, unit_px: float, px_per_mm: float | None) -> Belief:
-    # Without spacing, any depth of image from 20 to 200 mm is possible.
-    gain, gain_sd = (px_per_mm, 0.05 * px_per_mm) if px_per_mm else (4 * unit_px, 4 * unit_px)
-    covariance = np.diag([0, 0, (_FIRST_SPEED * unit_px) ** 2, gain_sd**2])
-    covariance[:2, :2] = measurement_noise(candidate, unit_px)
-    return Belief(np.array([*candidate.tip_px, 0.0, gain]), covariance)
+class Belief(NamedTuple):
+    tip_px: complex
+    heading: complex
+    rate: float
+    along: float
+    """The variance of the place along the shaft."""
+    cross: float
+    """Its covariance with the rate."""
+    rate_variance: float
+    aside: float
+    """The variance of the place across the shaft."""
+    unplaced_s: float
+    """Since a frame last showed how far along the tip is."""
+    is_driven: bool
 
 
-def forecast(
-    belief: Belief, heading: Array, interval_s: float, pushed_mm: float | None, unit_px: float
-) -> Forecast:
-    transition = np.eye(4)
-    noise = np.zeros((2, 4, 4))
-    variance = interval_s * unit_px**2
-    if pushed_mm is None:
-        transition[:2, SPEED] = heading * interval_s
-        kick = np.array([*(heading * interval_s / 2), 1, 0])
-        noise += (_SPEED_CHANGE**2 * variance)[:, None, None] * (kick * kick[:, None])
-    else:
-        transition[:2, GAIN] = heading * pushed_mm
-        transition[SPEED, SPEED:] = 0, pushed_mm / max(interval_s, 1e-3)
-        noise[:, SPEED, SPEED] = _SPEED_CHANGE**2 * variance
-    along = heading * heading[:, None]
-    noise[:, :2, :2] += (_SLIP_ALONG**2 * variance)[:, None, None] * along
-    noise[:, :2, :2] += (_SWAY**2 * variance)[:, None, None] * (np.eye(2) - along)
-    noise[:, GAIN, GAIN] = (_GAIN_DRIFT * belief.mean[GAIN]) ** 2 * interval_s
-    spread = transition @ belief.covariance @ transition.T
-    return Forecast(transition @ belief.mean, spread + noise, transition)
-
-
-def measurement_noise(candidate: Candidate, unit_px: float) -> Array:
-    if candidate.shows:
-        return candidate.covariance_px
-    along = candidate.heading * candidate.heading[:, None]
-    return candidate.covariance_px + along * (_HIDDEN_REACH * unit_px) ** 2
-
-
-def surprise(ahead: Forecast, candidate: Candidate, unit_px: float) -> float:
-    """The squared distance to a candidate, in standard deviations of an abrupt hand."""
-    (xx, xy), (_, yy) = (
-        ahead.covariances[1, :2, :2] + measurement_noise(candidate, unit_px)
-    ).tolist()
-    dx, dy = (candidate.tip_px - ahead.mean[:2]).tolist()
-    return (dx * dx * yy - 2 * dx * dy * xy + dy * dy * xx) / (xx * yy - xy * xy)
-
-
-def correct(ahead: Forecast, candidate: Candidate | None, unit_px: float) -> tuple[Belief, Belief]:
-    """The belief before and after the frame, with the kind of hand that best explains it."""
-    if candidate is None:
-        prior = Belief(ahead.mean, ahead.covariances[0])
-        return prior, prior
-    innovation = candidate.tip_px - ahead.mean[:2]
-    if not candidate.shows:
-        return _correct_sideways(ahead, candidate, innovation, unit_px)
-    jitter = _JITTER_SHARE * candidate.covariance_px
-    spreads = ahead.covariances[:, :2, :2] + jitter
-    distances = np.linalg.inv(spreads) @ innovation @ innovation
-    weights = (
-        _MODE_PRIORS * np.exp((distances[1] - distances) / 2) / np.sqrt(np.linalg.det(spreads))
-    )
-    steady = float(weights[0] / weights.sum())
-    # Squaring keeps a small chance of abruptness from swamping a steady run.
-    abruptness = (1 - steady) ** 2
-    covariance = ahead.covariances[0] * (1 - abruptness) + ahead.covariances[1] * abruptness
-    gain = covariance[:, :2] @ np.linalg.inv(covariance[:2, :2] + jitter)
-    posterior = Belief(ahead.mean + gain @ innovation, covariance - gain @ covariance[:2])
-    return Belief(ahead.mean, covariance), posterior
-
-
-def _correct_sideways(
-    ahead: Forecast, candidate: Candidate, innovation: Array, unit_px: float
-) -> tuple[Belief, Belief]:
-    """A shaft that runs into a shadow tells where the tip's line is, but not how far along it."""
-    covariance = ahead.covariances[0]
-    normal = np.array([-candidate.heading[1], candidate.heading[0]])
-    gain = np.zeros(4)
-    variance = normal @ covariance[:2, :2] @ normal
-    gain[:2] = normal * min(variance / (variance + (3 * unit_px) ** 2), 0.5)
-    shrunk = np.eye(4) - np.outer(gain, [*normal, 0, 0])
-    after = shrunk @ covariance @ shrunk.T + np.outer(gain, gain) * (3 * unit_px) ** 2
-    return Belief(ahead.mean, covariance), Belief(ahead.mean + gain * (normal @ innovation), after)
-
-
-def smooth(
-    posterior: Belief, transition: Array, next_prior: Belief, next_smoothed: Belief
-) -> Belief:
-    """One backward step of the Rauch-Tung-Striebel smoother."""
-    gain = np.linalg.solve(
-        next_prior.covariance + 1e-9 * np.eye(4), transition @ posterior.covariance
-    ).T
+def first_belief(candidate: Candidate, tick: Tick) -> Belief:
+    aside = candidate.sd_px**2
+    along = aside + _hidden_variance(candidate, tick)
+    rate, variance = _unknown_rate(tick)
+    is_driven = tick.pushed_mm is not None
     return Belief(
-        posterior.mean + gain @ (next_smoothed.mean - next_prior.mean),
-        posterior.covariance + gain @ (next_smoothed.covariance - next_prior.covariance) @ gain.T,
+        candidate.tip_px, candidate.heading, rate, along, 0, variance, aside, 0, is_driven
     )
 
 
-def widest_sd(covariance: Array) -> float:
-    """The standard deviation of a position along its least certain direction."""
-    xx, xy, yy = float(covariance[0, 0]), float(covariance[0, 1]), float(covariance[1, 1])
-    return math.sqrt(max((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), 0))
+def _hidden_variance(candidate: Candidate, tick: Tick) -> float:
+    """The less surely a tip shows, the likelier it is just where the shaft meets a shadow."""
+    return (_HIDDEN_REACH * tick.unit_px * min(2 * (1 - candidate.shows), 1)) ** 2
+
+
+def _unknown_rate(tick: Tick) -> tuple[float, float]:
+    if tick.pushed_mm is None:
+        return 0.0, (_FIRST_SPEED * tick.unit_px) ** 2
+    # Without spacing, any depth of image from 20 to 200 mm is possible.
+    rate = tick.px_per_mm or 4 * tick.unit_px
+    return rate, (rate / 20 if tick.px_per_mm else rate) ** 2
+
+
+def forecast(belief: Belief, tick: Tick) -> Belief:
+    """Where a steady hand would have the tip in the next frame."""
+    tip_px, heading, rate, along, cross, variance, aside, unplaced_s, was_driven = belief
+    is_driven, elapsed_s = tick.pushed_mm is not None, abs(tick.interval_s)
+    if is_driven != was_driven:
+        (rate, variance), cross = _unknown_rate(tick), 0.0
+    step = tick.interval_s if tick.pushed_mm is None else tick.pushed_mm
+    gained = elapsed_s * tick.unit_px**2
+    wander = elapsed_s * (rate / 30) ** 2 if is_driven else _STEADY_SPEED * gained
+    return Belief(
+        tip_px + heading * (rate * step),
+        heading,
+        rate,
+        along + step * (2 * cross + step * (variance + wander / 3)) + _STEADY_SLIP * gained,
+        cross + step * (variance + wander / 2),
+        variance + wander,
+        aside + _STEADY_SWAY * gained,
+        unplaced_s + elapsed_s,
+        is_driven,
+    )
+
+
+def _abrupt(ahead: Belief, tick: Tick) -> tuple[float, float, float, float]:
+    """The four variances, had the hand changed its mind since the tip was last placed."""
+    gap_s = math.copysign(ahead.unplaced_s, tick.interval_s)
+    gained = ahead.unplaced_s * tick.unit_px**2
+    # No hand speeds up for ever.
+    wander = 0.0 if ahead.is_driven else _ABRUPT_SPEED * gained / (1 + 20 * ahead.unplaced_s)
+    wander += 0.0 if ahead.is_driven else ahead.rate**2
+    return (
+        ahead.along + gap_s * gap_s * wander / 3 + _ABRUPT_SLIP * gained,
+        ahead.cross + gap_s * wander / 2,
+        ahead.rate_variance + wander,
+        ahead.aside + _ABRUPT_SWAY * min(gained, (abs(tick.interval_s) + 0.1) * tick.unit_px**2),
+    )
+
+
+def likelihoods(ahead: Belief, candidates: list[Candidate], tick: Tick) -> list[Pair]:
+    """Each candidate's density, to the square unit, by a steady hand and by an abrupt one."""
+    far_along, _, _, far_aside = _abrupt(ahead, tick)
+    densities = []
+    for candidate in candidates:
+        miss = (candidate.tip_px - ahead.tip_px) / ahead.heading
+        noise = candidate.sd_px**2
+        # A heading that is a little off takes a far tip well to the side.
+        lever = noise + (0.08 * miss.real) ** 2
+        if miss.imag**2 > _HOPELESS_SDS**2 * (far_aside + lever):
+            densities.append((0.0, 0.0))
+            continue
+        noise += _hidden_variance(candidate, tick)
+        turn = abs(candidate.heading - ahead.heading) / _HEADING_SD_RAD
+        scale = tick.unit_px**2 / (1 + turn**4 / 8)
+        steady = _density(miss, ahead.along + noise, ahead.aside + lever)
+        abrupt = _density(miss, far_along + noise, far_aside + lever)
+        densities.append((scale * (1 - _ABRUPT_SHARE) * steady, scale * _ABRUPT_SHARE * abrupt))
+    return densities
+
+
+def _density(miss: complex, along: float, aside: float) -> float:
+    surprise = miss.real**2 / along + miss.imag**2 / aside
+    return math.exp(-surprise / 2) / (math.tau * math.sqrt(along * aside))
+
+
+def corrected(ahead: Belief, candidate: Candidate, abruptness: float, tick: Tick) -> Belief:
+    """A shaft that runs into a shadow tells where the tip's line is, but not how far along it."""
+    # Squaring keeps a small chance of abruptness from swamping a steady run.
+    along, cross, variance, aside = (
+        steady + abruptness**2 * (abrupt - steady)
+        for steady, abrupt in zip(ahead[3:7], _abrupt(ahead, tick), strict=True)
+    )
+    miss, noise = (candidate.tip_px - ahead.tip_px) / candidate.heading, candidate.sd_px**2
+    sideways = aside / (aside + noise)
+    if candidate.shows < 0.5:
+        (along, cross, variance), weight, unplaced_s = ahead[3:6], 0.0, ahead.unplaced_s
+    else:
+        weight, unplaced_s = 1 / (along + noise + _hidden_variance(candidate, tick)), 0.0
+    pull = 1 - math.exp(-ahead.unplaced_s / _HEADING_LAG_S)
+    heading = ahead.heading + pull * (candidate.heading - ahead.heading) + 1e-9
+    move = complex(along * weight * miss.real, sideways * miss.imag)
+    return Belief(
+        ahead.tip_px + candidate.heading * move,
+        heading / abs(heading),
+        ahead.rate + cross * weight * miss.real,
+        along * (1 - along * weight),
+        cross * (1 - along * weight),
+        variance - cross * cross * weight,
+        aside * (1 - sideways),
+        unplaced_s,
+        ahead.is_driven,
+    )
+
+
+def halted(belief: Belief, candidate: Candidate) -> Belief | None:
+    """Had the hand stopped in the shadow, if a steady one is well past the network's guess."""
+    past_px = ((belief.tip_px - candidate.tip_px) / belief.heading).real
+    if candidate.shows >= 0.5 or belief.is_driven or past_px * belief.rate <= 0:
+        return None
+    if abs(past_px) < 3 * candidate.sd_px:
+        return None
+    return belief._replace(tip_px=candidate.tip_px, rate=0.0, cross=0.0, along=past_px**2)
+
+
+def disagreement(past: Belief, future: Belief, unit_px: float) -> float:
+    """The squared distance between two accounts of one frame, in standard deviations."""
+    miss = (future.tip_px - past.tip_px) / past.heading
+    slack = (2 * unit_px) ** 2
+    unplaced_s = max(past.unplaced_s, future.unplaced_s)
+    along = past.along + future.along + slack + _ABRUPT_SLIP * unplaced_s**2 * unit_px**2
+    aside = past.aside + future.aside + slack + (0.08 * miss.real) ** 2
+    turn = abs(future.heading - past.heading) / _HEADING_SD_RAD
+    return miss.real**2 / along + miss.imag**2 / aside + turn**2
+
+
+def blended(past: Belief, future: Belief) -> tuple[complex, complex]:
+    """The tip and the heading that both accounts give together."""
+    share = past.along / (past.along + future.along)
+    heading = past.heading + share * (future.heading - past.heading) + 1e-9
+    return past.tip_px + share * (future.tip_px - past.tip_px), heading / abs(heading)

@@ -7,11 +7,10 @@ import torch
 from torch.nn import functional
 
 from needletrace.simulation.backgrounds import Background
-from needletrace.training.detector import Progress, quick_precision, rate_share
 from needletrace.training.echoes.network import EchoNetwork
 from needletrace.training.echoes.samples import CROP, Sample, crop, scene_samples
-from needletrace.training.export import exported
-from needletrace.training.optimiser import Optimiser
+from needletrace.training.layers import exported
+from needletrace.training.loop import Progress, Schedule, channels_last, fit, quick_precision
 
 STEPS = 19_000
 BATCH_SIZE = 20
@@ -27,25 +26,25 @@ def train_echo_network(
     """The trained network as ONNX."""
     rng = np.random.default_rng([seed, 3])  # A pair shares no stream with a `simulate_volume` seed.
     torch.manual_seed(seed)
-    network = EchoNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = Optimiser(network, RATE, WEIGHT_DECAY)
+    network = channels_last(EchoNetwork())
     pool: list[Sample] = []
     while len(pool) < min(steps, FIRST_SAMPLES):
         pool += scene_samples(rng, backgrounds)
-    for step in range(steps):
+
+    def loss_at(step: int) -> torch.Tensor:
         if step % STEPS_A_SCENE == 0:
-            pool += scene_samples(rng, backgrounds)
+            pool.extend(scene_samples(rng, backgrounds))
         # Newer samples are drawn more often, having had fewer turns.
         drawn = (len(pool) * rng.random(BATCH_SIZE) ** 0.6).astype(int)
         crops = zip(*(crop(pool[index], rng) for index in drawn), strict=True)
         images, targets, weights = (torch.from_numpy(np.stack(part)) for part in crops)
         with quick_precision("cpu"):
             logits = network(images[:, None].contiguous(memory_format=torch.channels_last))
-        loss = 100 * functional.binary_cross_entropy_with_logits(logits.float(), targets, weights)
-        optimiser.step(loss, rate_share(step, steps))
-        progress(step + 1, steps)
+        return 100 * functional.binary_cross_entropy_with_logits(logits.float(), targets, weights)
+
+    fit(network, loss_at, Schedule(steps, RATE, WEIGHT_DECAY), progress)
     return exported(
-        network.eval(),
+        network,
         {"slices": torch.zeros(1, 1, *CROP)},
         output_names=["logits"],
         dynamic_axes={"slices": {2: "ranges", 3: "beams"}, "logits": {2: "rows", 3: "columns"}},

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from needletrace.training.network import Block
+from needletrace.training.layers import Block
 
 
 class EchoNetwork(nn.Module):

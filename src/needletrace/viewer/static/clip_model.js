@@ -15,21 +15,22 @@ const FIELDS = [
   "lengthMm",
   "speed",
   "shaft",
+  "reason",
+  "isSure",
 ];
-const SURE_ABOVE = 0.7;
-const ABSENT_BELOW = 0.3;
 // Doubtful frames this close together are one stretch.
 const SAME_STRETCH = 3;
 
 export const STATUSES = {
-  seen: { name: "Seen", look: LOOKS.sure, meaning: "Shows in this frame." },
+  seen: { name: "Seen", look: LOOKS.sure, meaning: "Shows in this frame, and is closely placed." },
+  uncertain: { name: "Uncertain", look: LOOKS.guessed, meaning: "A best guess." },
   predicted: {
     name: "Predicted",
     look: LOOKS.doubtful,
-    meaning: "Hidden here, and carried by the motion model.",
+    meaning: "Carried by the motion model.",
   },
   corrected: { name: "Corrected", look: LOOKS.edited, meaning: "Placed by a person." },
-  absent: { name: "Absent", look: LOOKS.none, meaning: "No needle in this frame." },
+  absent: { name: "Absent", look: LOOKS.none, meaning: "No tip in this frame." },
 };
 
 export class Clip {
@@ -56,11 +57,10 @@ export class Clip {
   #doubts() {
     const first = this.frames.findIndex(({ tip }) => tip);
     const last = this.frames.findLastIndex(({ tip }) => tip);
-    return this.frames.map(({ status, confidence }, index) => {
+    return this.frames.map(({ tip, isSure }, index) => {
       if (this.confirmed.has(index)) return false;
-      if (status !== "absent") return status === "predicted" || confidence < SURE_ABOVE;
-      const isGap = !this.content.stills && first < index && index < last;
-      return isGap || confidence >= ABSENT_BELOW;
+      const isGap = !tip && !this.content.stills && first < index && index < last;
+      return isGap || !isSure;
     });
   }
 

@@ -150,6 +150,7 @@ function drawNeedle(context, viewport, clip, index) {
 function describeFrame(clip, index) {
   const frame = clip.frames[index];
   const { name, look, meaning } = STATUSES[frame.status];
+  const advice = clip.content.advice[frame.reason];
   const spacing = clip.content.spacing_mm;
   const radiusMm =
     spacing && frame.radius !== null
@@ -164,12 +165,14 @@ function describeFrame(clip, index) {
       "p.note",
       {},
       meaning,
+      !["seen", "corrected"].includes(frame.status) && advice && ` ${advice}`,
       clip.isCrossSection && " The spot is a cross-section, which need not be the tip.",
     ),
     readouts([
       [clip.isCrossSection ? "Spot" : "Tip", quantity(frame.tip, 1, " px")],
       ["", quantity(spacing && frame.tip?.map((value, axis) => value * spacing[axis]), 2, " mm")],
       ["95% radius", frame.radius === null ? null : quantity(frame.radius, 1, " px") + radiusMm],
+      ["Reason", frame.reason || null],
       ["Confidence", quantity(frame.confidence, 2)],
       ["Angle", quantity(frame.angle, 1, "°")],
       ["Length", quantity(frame.lengthMm, 1, " mm") ?? quantity(frame.lengthPx, 0, " px")],

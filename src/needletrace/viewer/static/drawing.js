@@ -3,6 +3,7 @@
 export const LOOKS = {
   sure: { colour: "#4fd6c3", dash: [], shape: "circle", glyph: "○" },
   doubtful: { colour: "#ffb84d", dash: [6, 4], shape: "diamond", glyph: "◇" },
+  guessed: { colour: "#ff8fa3", dash: [2, 4], shape: "triangle", glyph: "△" },
   edited: { colour: "#c9a7ff", dash: [], shape: "square", glyph: "□" },
   none: { colour: "#93a0b0", dash: [2, 4], shape: "cross", glyph: "×" },
 };
@@ -46,6 +47,12 @@ export function marker(context, [x, y], { colour, shape }, size = 6, width = 1.5
       [-1, 0],
       [0, -1],
     ].forEach(([u, v]) => context.lineTo(x + u * size * 1.25, y + v * size * 1.25));
+    context.closePath();
+  }
+  if (shape === "triangle") {
+    context.moveTo(x, y - size * 1.3);
+    context.lineTo(x + size * 1.15, y + size * 0.7);
+    context.lineTo(x - size * 1.15, y + size * 0.7);
     context.closePath();
   }
   if (shape === "cross") {

@@ -90,7 +90,7 @@ export class Timeline {
     label(context, "Status", [MARGIN.left - 8, top + BAND_HEIGHT / 2], FAINT, "right");
     const { frames } = this.#clip;
     for (const [status, { look }] of Object.entries(STATUSES)) {
-      const height = { absent: 2, corrected: BAND_HEIGHT + 6 }[status] ?? BAND_HEIGHT;
+      const height = { absent: 2, uncertain: 7, corrected: BAND_HEIGHT + 6 }[status] ?? BAND_HEIGHT;
       context.fillStyle = status === "predicted" ? hatching(context, look.colour) : look.colour;
       context.globalAlpha = status === "seen" ? 0.55 : 1;
       for (const [start, end] of runs(frames.map((frame) => frame.status === status))) {

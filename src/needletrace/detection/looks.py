@@ -1,0 +1,115 @@
+"""Prepares stills, and the frames of a recording, for the network."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+
+from needletrace.core.arrays import Array, Box
+from needletrace.detection.detector import Detector
+from needletrace.detection.evidence import Evidence, read_maps
+from needletrace.detection.layout import network_inputs
+from needletrace.detection.sector import find_sector
+from needletrace.detection.view import Side, View
+
+# Long enough for a slow needle to show as a change, and short enough for the probe to stay put.
+LOOK_BACK_S = 0.8
+_LOOK_BACK_STEP_S = 0.03
+# The sector and the probe's side are checked often at first, and then seldom.
+_SURVEY_GAPS_S = (0.2, 2.0)
+_VOTE_KEPT = 0.7
+_REPEAT_GREY_LEVELS = 2
+_LONGEST_REPEAT_S = 0.2
+_MOST_GAIN = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """All that the network needs for one frame, so that any thread can run it."""
+
+    view: View
+    square: Array
+    earlier: Array | None
+    mirrorings: tuple[bool, ...]
+
+    def evidence(self, detector: Detector) -> Evidence:
+        """Averaging the logits keeps only what shows both in the image and in its mirror."""
+        inputs = network_inputs(self.square, self.earlier)
+        first, *rest = (detector.maps(self.view, inputs, mirrored=m) for m in self.mirrorings)
+        return read_maps(sum(rest, first) / len(self.mirrorings) if rest else first, self.view)
+
+
+def look_at_still(detector: Detector, pixels: Array) -> Look:
+    """A dim image is first brought up to white, as the network knows best."""
+    box = find_sector(pixels).box
+    votes = detector.probe_votes(pixels, box)
+    view = View(box, max(votes, key=votes.__getitem__))
+    square = view.square(pixels)
+    gain = min(255 / max(int(square.max()), 1), _MOST_GAIN)
+    return Look(view, cv2.convertScaleAbs(square, alpha=gain), None, (False, True))
+
+
+class Viewfinder:
+    """Keeps a recording's view, and its frames of the last moment."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._view: View | None = None
+        self._boxes: deque[Box] = deque(maxlen=5)
+        self._votes: dict[Side, float] = {}
+        self._next_survey_s = -math.inf
+        self._survey_gap_s = _SURVEY_GAPS_S[0]
+        self._recent: deque[tuple[float, Array]] = deque()
+        self._last: tuple[float, Array] | None = None
+        self._mirrored = True
+
+    def look(self, pixels: Array, time_s: float, *, skip_repeat: bool = True) -> Look | None:
+        """None for a frame that repeats the last, as from a grabber that outpaces the scanner."""
+        if self._view is None or time_s >= self._next_survey_s:
+            self._view = self._survey(pixels, time_s)
+        square = self._view.square(pixels)
+        if skip_repeat and self._repeats(square, time_s):
+            return None
+        self._last = time_s, square
+        recent = self._recent
+        while len(recent) > 1 and time_s - recent[1][0] >= LOOK_BACK_S:
+            recent.popleft()
+        earlier = recent[0][1] if recent else None
+        if not recent or time_s - recent[-1][0] >= _LOOK_BACK_STEP_S:
+            recent.append(self._last)
+        # Mirroring every other frame gives two opinions for the price of one.
+        self._mirrored = not self._mirrored
+        return Look(self._view, square, earlier, (self._mirrored,))
+
+    def _repeats(self, square: Array, time_s: float) -> bool:
+        return (
+            self._last is not None
+            and time_s - self._last[0] < _LONGEST_REPEAT_S
+            and cv2.norm(square, self._last[1], cv2.NORM_INF) <= _REPEAT_GREY_LEVELS
+        )
+
+    def _survey(self, pixels: Array, time_s: float) -> View:
+        self._next_survey_s = time_s + self._survey_gap_s
+        self._survey_gap_s = min(2 * self._survey_gap_s, _SURVEY_GAPS_S[1])
+        box = self._settled_box(find_sector(pixels).box)
+        votes = self._detector.probe_votes(
+            pixels, box, self._view.probe_at if self._view else "top"
+        )
+        self._votes = {s: vote + _VOTE_KEPT * self._votes.get(s, 0) for s, vote in votes.items()}
+        view = View(box, max(self._votes, key=self._votes.__getitem__))
+        if view == self._view:
+            return self._view
+        self._recent.clear()
+        self._last = None
+        return view
+
+    def _settled_box(self, found: Box) -> Box:
+        """The box round the last few sectors, since a dark part of one can pass for screen."""
+        self._boxes.append(found)
+        lefts, tops, rights, bottoms = zip(*self._boxes, strict=True)
+        box = min(lefts), min(tops), max(rights), max(bottoms)
+        if self._view is None:
+            return box
+        moved_px = max(abs(new - old) for new, old in zip(box, self._view.box, strict=True))
+        return box if moved_px > 8 * self._view.unit_px else self._view.box

@@ -1,0 +1,157 @@
+"""A painted needle: a line with a profile, a tip and the artefacts of both."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.simulation.backgrounds import Background
+from needletrace.simulation.dice import Dice, bell, decay, step
+from needletrace.simulation.painting.brush import PX, Brush
+from needletrace.simulation.painting.lines import Ink, LineLook, curtain
+from needletrace.simulation.painting.paths import STEP, Path
+
+_BEFORE_ENTRY = 0.06
+
+
+class PointEcho:
+    """The echo of a bevel or a bubble, with its side lobes and comet tail."""
+
+    def __init__(self, dice: Dice, shaft_blur_px: tuple[float, float]) -> None:
+        along_px = min(shaft_blur_px[1] * dice.between(0.9, 1.6) + dice.between(0, 1.8), 4.5)
+        self.blur_px = min(max(shaft_blur_px[0], along_px) * dice.between(0.9, 2), 8), along_px
+        self.strength = dice.between(0.9, 2.2)
+        self._comet = dice.maybe(0.3, 0.2, 0.8), dice.scale(0.02, 0.6), dice.maybe(0.4, 1, 3)
+        self._wings = dice.maybe(0.35, 0.2, 0.7), dice.scale(0.015, 0.12), dice.between(0, 4)
+        self._wing_slope, self._wing_bias = dice.around(0.3), dice.maybe(0.5, -1, 1)
+
+    def paint(self, layer: Array, brush: Brush, points: Array, brightness: float) -> None:
+        """`points` run along the echo, and may be a single one."""
+        peak, centre = self.strength * brightness, points.mean(axis=0)
+        brush.stroke(layer, points, np.full(len(points), peak), self.blur_px)
+        down = brush.beams_at(centre)
+        strength, length, ringing = self._comet
+        if strength:
+            below = np.arange(0, min(3 * length, 0.8), STEP)
+            rings = 1 - 0.3 * np.sin(below / PX * ringing)
+            tail = decay(below / length) * rings * (strength * peak)
+            brush.stroke(layer, centre + below[:, None] * down, tail, (self.blur_px[0], 0.7))
+        strength, reach, droop = self._wings
+        if strength:
+            aside = np.arange(-2.5 * reach, 2.5 * reach, 2 * STEP)
+            sag = aside * (self._wing_slope + droop * aside)
+            arc = centre + aside[:, None] * (down[1], -down[0]) + sag[:, None] * down
+            fading = decay(np.abs(aside) / reach) * (1 + self._wing_bias * np.sign(aside))
+            brush.stroke(layer, arc, fading * (0.7 * strength * peak), (2, self.blur_px[1] * 0.7))
+
+
+class PaintedNeedle:
+    """One needle's look, drawn once and painted at any inserted length."""
+
+    def __init__(
+        self, dice: Dice, brush: Brush, path: Path, backgrounds: Sequence[Background]
+    ) -> None:
+        self.path, self._brush = path, brush
+        self.ink, self.look = Ink(dice), LineLook(dice, backgrounds)
+        self.contrast = dice.scale(0.33, 0.9) if dice.chance(0.72) else dice.scale(0.15, 0.35)
+        self.grain = dice.maybe(0.75, 0, 0.45)
+        self._texture_slides = dice.chance(0.5)
+        self._along = np.arange(-_BEFORE_ENTRY, path.length + 0.25, STEP)
+        # Where it shows clear of every edge, only a gradual start tells its entry from its tip.
+        is_level = abs(path.heading(path.length)[1]) < 0.3
+        self._floats = path.length > 0.4 and dice.chance(0.4 if is_level else 0.05)
+        self._profile = self._draw_profile(dice)
+        self._tip = PointEcho(dice, self.look.blur_px) if dice.chance(0.55) else None
+        self._bevel = dice.scale(0.004, 0.045) * dice.chance(0.5)
+        self._bevel_drop = dice.maybe(0.35, -2, 3.5) * PX
+        # The echo of a bevel is seen a little short of its point, or past it.
+        self._tip_behind = dice.between(-0.5, 1.2) * self.look.blur_px[1] * PX
+        self._towards_tip = self._draw_towards_tip(dice)
+        self._ghost = dice.maybe(0.22, 0.15, 0.65)
+        self._ghost_side = -1 if dice.chance(0.7) else 1
+        self._ghost_course = dice.between(0, 0.04), dice.between(0, 0.22), dice.between(-0.2, 0.15)
+        self._ghost_width_px = dice.scale(0.8, 8)
+        self._mirror = dice.maybe(0.12, 0.25, 0.8)
+        self._channel = dice.maybe(0.09, 0.08, 0.3), dice.between(0.04, 0.25)
+        self._shadow = dice.maybe(0.3, 0.1, 0.7), dice.scale(25, 200)
+
+    def _draw_profile(self, dice: Dice) -> Array:
+        """Brightness by place: a needle fades where it is steep, or a little out of the plane."""
+        along, length = self._along, self.path.length
+        share, profile = along / length, np.ones(len(along))
+        if self._floats:
+            return step((share - dice.between(0.2, 0.55)) / dice.between(0.025, 0.08))
+        if dice.chance(0.3):
+            near_entry = step((dice.between(0.1, 0.7) - share) / dice.between(0.02, 0.15))
+            profile *= 1 - dice.between(0.3, 0.9) * near_entry
+        if dice.chance(0.25):  # Probes often lose contact at their ends.
+            profile *= step((along - min(dice.between(0.02, 0.15), length / 3)) / 0.008)
+        if dice.chance(0.25):
+            gap = bell((share - dice.between(0.2, 0.8)) / dice.between(0.03, 0.12))
+            profile *= 1 - dice.between(0.5, 1) * gap
+        if dice.chance(0.3):
+            profile *= 1 - dice.between(0.2, 0.65) * step((share - dice.between(0.4, 0.9)) / 0.1)
+        return profile
+
+    def _draw_towards_tip(self, dice: Dice) -> Array:
+        """Brightness by distance behind the tip, in steps of `STEP`."""
+        behind = np.arange(len(self._along)) * STEP
+        profile = step(behind / (dice.scale(0.3, 2) * PX) - 1)
+        if self._floats:
+            return profile
+        if self._tip and dice.chance(0.4):  # The shaft fades, and the tip's echo stands alone.
+            reach = min(dice.scale(0.02, 0.35), self.path.length / 2.5)
+            self._tip.strength = max(self._tip.strength, 1.4)
+            profile *= 1 - dice.between(0.5, 1) * step((reach - behind) / (reach / 5))
+        elif dice.chance(0.3):
+            profile *= 1 - dice.between(0.3, 0.6) * decay(behind / dice.scale(0.012, 0.08))
+        elif dice.chance(0.15):  # The notch of a core needle.
+            start, length = dice.between(0.02, 0.07), dice.between(0.03, 0.15)
+            profile *= 1 - dice.between(0.3, 0.8) * ((behind > start) & (behind < start + length))
+        if dice.chance(0.1):  # Dimples, made to echo.
+            dimples = np.sin(behind * (math.pi / dice.scale(0.012, 0.05))) ** 2
+            profile *= 1 + (behind < dice.between(0.08, 0.4)) * (dimples - 0.4)
+        return profile
+
+    def paint(self, layer: Array, shade: Array, course: Array, inserted: float) -> None:
+        """`course` is the path's own, moved as the probe and the hand have moved it."""
+        brush, path = self._brush, Path(self.path.along, course, self.path.length)
+        count = int(np.searchsorted(self._along, inserted))
+        along = inserted - np.arange(count)[::-1] * STEP
+        points = path.points(along)
+        profile = self._profile[:count] * self._towards_tip[:count][::-1]
+        texture = along - inserted * self._texture_slides
+        self.look.paint(layer, brush, points, texture, profile)
+        if self._tip:
+            last = inserted - self._tip_behind - self._tip.blur_px[1] * PX
+            bevel = path.points(np.arange(last - self._bevel, last + STEP / 2, STEP))
+            self._tip.paint(layer, brush, np.add(bevel, (0, self._bevel_drop)), 1.0)
+        self._paint_artefacts(layer, path, inserted, points, profile)
+        strength, fall_px = self._shadow
+        if strength:
+            below = points + brush.beams_at(points) * (3 * self.look.blur_px[1] * PX)
+            curtain(shade, brush, below, profile.clip(0, 1) * strength, fall_px)
+
+    def _paint_artefacts(
+        self, layer: Array, path: Path, inserted: float, points: Array, profile: Array
+    ) -> None:
+        brush, blur_px = self._brush, self.look.blur_px
+        if self._ghost:  # Side lobes and steered beams show a second needle, askew.
+            offset, divergence, overshoot = self._ghost_course
+            along = np.arange(0, inserted + overshoot * min(inserted, 0.7) + STEP, STEP)
+            apart = self._ghost_side * (offset + divergence * along)
+            ghost = path.points(along) + apart[:, None] * brush.beams_at(path.points(along))
+            fading = step((along[-1] - along) / 0.02 - 3) * self._ghost
+            brush.stroke(layer, ghost, fading, (max(blur_px[0], 2), self._ghost_width_px))
+        if self._mirror:  # Sound that bounces off the probe shows it again, twice as deep.
+            depth = brush.fan.to_beam(*points.T)[1]
+            beams = brush.beams_at(points)
+            facing = bell((beams @ path.heading(inserted)) / 0.45)
+            twice = points + depth[:, None] * beams
+            brush.stroke(layer, twice, profile * facing * self._mirror, blur_px)
+        strength, length = self._channel
+        if strength:  # The track of a deeper pass.
+            along = np.arange(inserted, max(self.path.length, inserted) + length, STEP)
+            fading = step((along[-1] - along) / 0.02 - 2) * strength
+            brush.stroke(layer, path.points(along), fading, blur_px)

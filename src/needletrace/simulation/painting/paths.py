@@ -1,0 +1,99 @@
+"""The courses of painted needles, and of the lines that look like them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.simulation.dice import Dice
+from needletrace.simulation.painting.brush import PX
+from needletrace.simulation.painting.grounds import Ground
+
+STEP = 0.7 * PX
+_BEHIND, _AHEAD = 3.0, 0.3
+_CLEAR_AHEAD = 0.04
+# A radius of 50 mm, in an image that is 110 mm deep.
+_TIGHTEST_CURVATURE = 2.2
+
+
+@dataclass(frozen=True)
+class Path:
+    """A curve that runs on some way before its start and past its end."""
+
+    along: Array
+    """The distance of each of `course` from the start, in steps of `STEP`."""
+    course: Array
+    length: float
+
+    def points(self, along: Array) -> Array:
+        return np.column_stack([np.interp(along, self.along, axis) for axis in self.course.T])
+
+    def heading(self, along: float) -> Array:
+        behind, ahead = self.points(np.array([along - PX, along + PX]))
+        return (ahead - behind) / (2 * PX)
+
+
+def curve(through: Array, along: Array, headings_rad: Array) -> Array:
+    """Points at steps of `STEP`, which reach `through` where `along` is 0."""
+    course = np.column_stack([np.cos(headings_rad), np.sin(headings_rad)]).cumsum(axis=0) * STEP
+    return course + (through - course[np.argmin(np.abs(along))])
+
+
+def point_in(dice: Dice, ground: Ground) -> Array:
+    """Anywhere in the sector, or its middle if that has no room."""
+    points = dice.rng.uniform(0.03, 0.97, (12, 2)) * (ground.brush.fan.aspect, 1)
+    inside = points[ground.brush.sample(ground.mask, points)]
+    return inside[0] if len(inside) else points.mean(axis=0)
+
+
+def draw_needle_path(dice: Dice, ground: Ground, shortest: float) -> Path | None:
+    """From where a needle enters the sector to where its tip comes to rest."""
+    along = np.arange(-_BEHIND, _AHEAD, STEP)
+    is_level = dice.chance(0.03 if ground.brush.fan.convex else 0.27)
+    for _ in range(20):
+        tip = point_in(dice, ground)
+        # Few tips come to rest at the image's floor, or in the skin.
+        if dice.chance(max((tip[1] - 0.5) * 1.8, (0.2 - tip[1]) * 7)):
+            continue
+        chord = tip - _draw_entry(dice, ground, tip, is_level)
+        span = math.hypot(*chord)
+        if chord[1] > 0.8 * span and dice.chance(0.4):  # Steep needles are the rarer ones.
+            continue
+        turn_rad = _draw_turn(dice, along, span)
+        turn_rad -= turn_rad[(along >= -span - STEP) & (along <= 0)].mean()
+        course = curve(tip, along, math.atan2(chord[1], chord[0]) + turn_rad)
+        outside = along[~ground.brush.sample(ground.mask, course) & (along < _CLEAR_AHEAD)]
+        if len(outside) and (length := -float(outside[-1])) >= shortest:
+            kept = along > -length - 0.1
+            return Path(along[kept] + length, course[kept], length)
+    return None
+
+
+def _draw_entry(dice: Dice, ground: Ground, tip: Array, is_level: bool) -> Array:
+    """A point that the shaft passes. Mostly beside the probe, but any edge is possible."""
+    fan, kind = ground.brush.fan, dice.between(0, 1)
+    if is_level or kind < 0.02:
+        slope_rad = dice.around(0.25 if is_level else math.pi / 2)
+        return tip + dice.sign() * 0.6 * np.array([math.cos(slope_rad), math.sin(slope_rad)])
+    if kind < 0.06:  # Straight down a beam, as through a hole in the probe.
+        return tip - tip[1] * (ground.brush.beams_at(tip) + dice.rng.normal(0, 0.06, 2))
+    if kind < 0.16:
+        beam, depth = dice.sign() * dice.between(0, 1) ** 0.5, 0.0
+    else:
+        beam, depth = dice.sign(), min(tip[1], 0.5) * dice.between(0, 1) ** 1.6
+    x, y = fan.from_beam(np.array(beam), np.array(depth))
+    return np.array([np.clip(x, 0, fan.aspect), y])
+
+
+def _draw_turn(dice: Dice, along: Array, span: float) -> Array:
+    """The change of heading along a needle: none, a flex, a steered arc or an S."""
+    kind = dice.between(0, 1)
+    if kind < 0.64:
+        return np.zeros_like(along)
+    if kind < 0.9:
+        return along * dice.around(0.3)
+    curvature = dice.sign() * min(dice.scale(0.3, _TIGHTEST_CURVATURE), 1.3 / (span + PX))
+    if kind < 0.97:
+        return along * curvature
+    return np.abs(along + span * dice.between(0.25, 0.7)) * curvature

@@ -1,0 +1,57 @@
+"""Trains the 2D detector from nothing but painted and simulated needles, and needle-free images."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from needletrace.simulation.backgrounds import Background
+from needletrace.training.detector.batches import Batch
+from needletrace.training.detector.export import to_onnx
+from needletrace.training.detector.lessons import Lessons
+from needletrace.training.detector.loss import detector_loss
+from needletrace.training.detector.network import INPUTS, DetectorNetwork
+from needletrace.training.detector.quantising import CALIBRATION_SAMPLES, quantised
+from needletrace.training.detector.samples import make_sample
+from needletrace.training.loop import (
+    Checkpoint,
+    Progress,
+    Schedule,
+    channels_last,
+    fit,
+    quick_precision,
+)
+
+STEPS = 23_000
+
+
+def train_detector(
+    steps: int,
+    seed: int,
+    backgrounds: Sequence[Background],
+    progress: Progress,
+    checkpoint_path: Path,
+) -> bytes:
+    """The trained detector as ONNX."""
+    torch.manual_seed(seed)
+    network, checkpoint = on_best_device(DetectorNetwork()), Checkpoint(checkpoint_path)
+    lessons = Lessons(steps, seed, backgrounds, mined=checkpoint.notes)
+    schedule = Schedule(steps, rate=3e-3, weight_decay=0.08, cool_down_share=0.8)
+    loss_at = partial(lessons.loss_at, partial(batch_losses, network))
+    fit(network, loss_at, schedule, progress, checkpoint)
+    usual = [make_sample(seed, backgrounds, number) for number in range(CALIBRATION_SAMPLES)]
+    return quantised(to_onnx(network), usual)
+
+
+def on_best_device(network: DetectorNetwork) -> DetectorNetwork:
+    return channels_last(network, "cuda" if torch.cuda.is_available() else "cpu")
+
+
+def batch_losses(network: DetectorNetwork, batch: Batch) -> Tensor:
+    device = network.grid.device
+    inputs = (batch[name].to(device, memory_format=torch.channels_last) for name in INPUTS)
+    with quick_precision(device.type):
+        maps, turned = network(*inputs)
+    return detector_loss(maps.cpu(), turned.cpu(), batch)

@@ -1,0 +1,1 @@
+"""The tracker's scorer: the clips that it learns from, its fit and its calibration."""
