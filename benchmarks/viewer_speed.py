@@ -18,9 +18,10 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from needletrace.api.track_saving import saving_track
 from needletrace.core.clip import Frame
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
 from needletrace.formats.output import fingerprint
-from needletrace.formats.track_files import TrackHeader, TrackSettings
+from needletrace.formats.track_files import TrackHeader
 from needletrace.formats.volume_files import write_volume
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.volume import VolumeSettings, simulate_volume

@@ -16,7 +16,7 @@ import pydicom
 import pytest
 
 import needletrace
-from needletrace.api.track import reopen
+from needletrace.api.reopening import reopen
 from needletrace.cli.main import run
 from needletrace.core.clip import Clip, Frame
 from needletrace.formats.dicom_clip_writer import write_dicom_clip
@@ -74,7 +74,7 @@ def test_a_simulated_clip_is_tracked_and_scored(cli, simulated, tracked, tmp_pat
 
 def test_the_python_result(tracked, tmp_path):
     assert tracked.tip_px.shape == tracked.tip_mm.shape == (45, 2)
-    is_absent = np.array(tracked.status) == "absent"
+    is_absent = tracked.status == "absent"
     assert np.array_equal(np.isnan(tracked.tip_px[:, 0]), is_absent)
     with pytest.raises(FrozenInstanceError):
         tracked.estimates = ()

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 
 import needletrace
 from needletrace import Track, TrackSettings, track_live
-from needletrace.api.track import reopen
+from needletrace.api.reopening import reopen
 from needletrace.formats.sequence_writer import SequenceWriter
 
 OUT_OF_PLANE = "--view", "out-of-plane"

@@ -13,8 +13,8 @@ from PIL import Image
 from pydicom import Dataset, uid
 
 from needletrace import InputError
+from needletrace.core.images import volume_to_grey
 from needletrace.formats.volume_files import read_volume, volume_fingerprint, write_volume
-from needletrace.formats.voxels import to_eight_bits
 
 FORMATS = ["nrrd", "mha", "nii", "nii.gz"]
 
@@ -203,7 +203,7 @@ def test_a_tiff_stack_is_a_volume(tmp_path, oblique):
 def test_stray_voxels_do_not_darken_the_rest():
     values = np.tile(np.linspace(-60, 0, 100, dtype=np.float32), (50, 100, 1))
     values[0, 0, :3] = np.nan, np.inf, 1e9
-    assert to_eight_bits(values)[1, 1, [0, 33, 99]].tolist() == [0, 85, 255]
+    assert volume_to_grey(values)[1, 1, [0, 33, 99]].tolist() == [0, 85, 255]
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,12 @@ import pytest
 from needletrace.api.track_saving import saving_track
 from needletrace.core.needle import Needle
 from needletrace.core.plan import frame_digest
+from needletrace.core.settings import TrackSettings
 from needletrace.core.volume import Volume
 from needletrace.formats.locate_result import LocateResult, LocateSettings
 from needletrace.formats.output import fingerprint
 from needletrace.formats.recording import open_clip
-from needletrace.formats.track_files import TrackHeader, TrackSettings
+from needletrace.formats.track_files import TrackHeader
 from needletrace.formats.volume_files import read_volume, volume_fingerprint
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.viewer.locate_details import locate_details

@@ -91,8 +91,8 @@ def test_the_entry_picks_one_of_two_needles_and_holds_it(insertion, causal):
 def test_a_tip_whose_radius_is_over_3_mm_is_uncertain_with_advice(insertion):
     pixels = insertion[0][45].pixels
     fine, coarse = (track(pixels, spacing_mm=spacing_mm) for spacing_mm in (0.1, 2))
-    assert (fine.status, fine.reason, fine.warnings) == (("seen",), ("",), ())
-    assert coarse.status == ("uncertain",) and coarse.reason[0] in ("vague", "rival")
+    assert (fine.status[0], fine.reason[0], fine.warnings) == ("seen", "", ())
+    assert coarse.status[0] == "uncertain" and coarse.reason[0] in ("vague", "rival")
     assert (coarse[0].tip_px, coarse[0].tip_r95_px) == (fine[0].tip_px, fine[0].tip_r95_px)
     assert coarse.warnings == (f"More tips are uncertain than seen. {ADVICE[coarse.reason[0]]}",)
 

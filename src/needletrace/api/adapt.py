@@ -1,21 +1,19 @@
 """Adapts the detector to a user's scanner, and measures what that gained."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from needletrace.api.confirmed_frames import read_recordings
-from needletrace.api.train import model_file
+from needletrace.api.train import model_file, require_training_extra
 from needletrace.core.clip import Frame
 from needletrace.core.errors import InputError
 from needletrace.detection.detector import Detector
 from needletrace.evaluation.tracks import TrackScore, pool, score_frame
 from needletrace.tracking.tracker import Tracker
-from needletrace.training.detector import adaptation
-from needletrace.training.detector.adaptation import ConfirmedFrame
-from needletrace.training.loop import Progress
+from needletrace.training.confirmed_frame import ConfirmedFrame
 
 _FEWEST_FRAMES = 4
 
@@ -41,7 +39,7 @@ def adapt(
     steps: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
-    progress: Progress = lambda done, total: None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Adapted:
     """Teach the detector confirmed frames, and save it for `model=`. Needs the `train` extra.
 
@@ -56,6 +54,9 @@ def adapt(
     model
         The weights to start from, in place of the shipped ones.
     """
+    require_training_extra()
+    from needletrace.training.detector import adaptation
+
     with model_file(Path(out), overwrite, steps, seed) as draft:
         recordings = read_recordings([*map(Path, labels)], [*map(Path, inputs)])
         warnings = []

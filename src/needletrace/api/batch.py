@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from inspect import signature
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,12 +13,13 @@ from needletrace.api.workers import in_processes
 from needletrace.core.cores import usable_cores
 from needletrace.core.errors import InputError
 from needletrace.core.os_errors import plain_message
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Status
 from needletrace.core.version import __version__
 from needletrace.formats.needles_json import NEEDLES_JSON
 from needletrace.formats.output import fingerprint, replacing
 from needletrace.formats.table import Cell, write_table
-from needletrace.formats.track_files import TRACK_CSV, TrackSettings, read_track
+from needletrace.formats.track_files import TRACK_CSV, read_track
 
 SUMMARY_CSV = "summary.csv"
 _LEDGER = ".batch"
@@ -114,7 +116,19 @@ def _check(
     if job == "track":
         from needletrace.api.track import tracker_for
 
+        _check_names(options, signature(TrackSettings).parameters)
         tracker_for(TrackSettings(**options))
+    else:
+        from needletrace.api.locate import locate
+
+        _check_names(options, signature(locate).parameters.keys() - {"volume", "out"})
+
+
+def _check_names(options: Mapping[str, Any], known: Collection[str]) -> None:
+    if unknown := options.keys() - known:
+        raise InputError(
+            f"There is no option {', '.join(sorted(unknown))}. Use: {', '.join(sorted(known))}."
+        )
 
 
 def _folder_names(paths: list[Path]) -> list[str]:

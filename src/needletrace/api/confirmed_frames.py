@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from needletrace.api.track import reopen
+from needletrace.api.reopening import reopen
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate
@@ -14,7 +14,7 @@ from needletrace.evaluation.tracks import match_labels
 from needletrace.formats.labels import LABELS_CSV, read_labels
 from needletrace.formats.recording import open_clip
 from needletrace.formats.track_files import TRACK_JSON, read_track
-from needletrace.training.detector.adaptation import ConfirmedFrame
+from needletrace.training.confirmed_frame import ConfirmedFrame
 
 # More would add memory but little else: neighbouring frames are much alike.
 _MOST_PER_FILE = 300

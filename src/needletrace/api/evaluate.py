@@ -1,41 +1,77 @@
-"""Scores a saved result, 2D or 3D, against a file of labels."""
+"""Scores a result, 2D or 3D, against labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from needletrace.core.arrays import Pair
 from needletrace.core.errors import InputError
+from needletrace.core.needle import Needle
 from needletrace.core.track import Estimate
 from needletrace.evaluation.tracks import TrackScore, score_track
 from needletrace.evaluation.volumes import VolumeScore, score_needles
-from needletrace.formats.labels import read_labels
+from needletrace.formats.labels import Label, label_from, read_labels
 from needletrace.formats.needles_json import NEEDLES_JSON, read_needles
 from needletrace.formats.track_files import TRACK_CSV, read_track
 
+if TYPE_CHECKING:
+    from needletrace.api.track_result import Track
+    from needletrace.formats.locate_result import LocateResult
 
-def evaluate(result: str | Path, labels: str | Path) -> TrackScore | VolumeScore:
-    """Compare the folder that `track` or `locate` wrote with `labels.csv` or `needles.json`.
+Labels = str | Path | Iterable[Label | Estimate] | Iterable[Needle]
+
+
+def evaluate(
+    result: "str | Path | Track | LocateResult", labels: Labels
+) -> TrackScore | VolumeScore:
+    """Compare what `track` or `locate` gave, or the folder that it wrote, with the truth.
+
+    `labels` is the path of a `labels.csv` or a `needles.json`. Or, for a track, `Label`s or a
+    simulated clip's `truth`; for a volume, `Needle`s.
 
     Raises
     ------
     InputError
         If either cannot be read, or a label names a frame that the result lacks.
     """
-    folder, labels = Path(result), Path(labels)
-    has_track, has_needles = ((folder / name).is_file() for name in (TRACK_CSV, NEEDLES_JSON))
-    if has_needles and (not has_track or labels.suffix.lower() == ".json"):
-        return score_needles(read_needles(folder / NEEDLES_JSON), read_needles(labels))
-    if not has_track:
-        raise InputError(
-            f"{folder} holds neither {TRACK_CSV} nor {NEEDLES_JSON}. "
-            "Name the --out folder of `track` or `locate`."
-        )
-    header, estimates = read_track(folder)
-    spacing_mm, truth = header.settings.spacing_mm or _spacing_shown(estimates), read_labels(labels)
+    path = Path(labels) if isinstance(labels, str | PathLike) else None
+    given: list[Any] = [] if isinstance(labels, str | PathLike) else list(labels)
+    if isinstance(result, str | PathLike):
+        folder, name = Path(result), str(result)
+        has_track, has_needles = ((folder / each).is_file() for each in (TRACK_CSV, NEEDLES_JSON))
+        wants_needles = path.suffix.lower() == ".json" if path else Needle in map(type, given)
+        if has_needles and (wants_needles or not has_track):
+            return _score_volume(read_needles(folder / NEEDLES_JSON), path, given)
+        if not has_track:
+            raise InputError(
+                f"{folder} holds neither {TRACK_CSV} nor {NEEDLES_JSON}. "
+                "Name the --out folder of `track` or `locate`."
+            )
+        header, estimates = read_track(folder)
+    elif hasattr(result, "needles"):
+        return _score_volume(result.needles, path, given)
+    else:
+        header, estimates, name = result.header, list(result.estimates), "the track"
+    if not all(isinstance(each, Label | Estimate) for each in given):
+        raise InputError("A track is scored against a labels.csv, or a list of Label or Estimate.")
+    truth = read_labels(path) if path else [*map(_as_label, given)]
     try:
-        return score_track(estimates, truth, spacing_mm)
+        return score_track(
+            estimates, truth, header.settings.spacing_mm or _spacing_shown(estimates)
+        )
     except InputError as error:
-        raise InputError(f"{labels} does not fit {folder}. {error}") from None
+        raise InputError(f"{path or 'The truth'} does not fit {name}. {error}") from None
+
+
+def _score_volume(found: Sequence[Needle], path: Path | None, given: list[Any]) -> VolumeScore:
+    if not all(isinstance(each, Needle) for each in given):
+        raise InputError("A volume is scored against a needles.json, or a list of Needle.")
+    return score_needles(found, read_needles(path) if path else given)
+
+
+def _as_label(truth: Label | Estimate) -> Label:
+    return label_from(truth) if isinstance(truth, Estimate) else truth
 
 
 def _spacing_shown(estimates: Sequence[Estimate]) -> Pair | None:

@@ -9,10 +9,10 @@ from pathlib import Path
 from needletrace.api.live_recording import FRAMES_NAME, Recorder
 from needletrace.api.track import region_warning, region_with_needle, tracker_for
 from needletrace.core.errors import InputError
+from needletrace.core.settings import TrackSettings
 from needletrace.formats.depths import with_depths
 from needletrace.formats.recording import open_clip
 from needletrace.formats.regions import SplitClip, only_region
-from needletrace.formats.track_files import TrackSettings
 from needletrace.live.follower import Follower, Step
 from needletrace.live.inbox import Arrival, Inbox
 from needletrace.live.server import LOOPBACK, Server

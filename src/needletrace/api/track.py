@@ -7,20 +7,21 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
+from numpy.typing import ArrayLike
 
+from needletrace.api.reopening import as_tracked
 from needletrace.api.track_result import Track
 from needletrace.api.track_saving import saving_track
 from needletrace.core.arrays import Array, Box, Pair
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import ADVICE, Estimate, Status
-from needletrace.formats.depths import with_depths
 from needletrace.formats.output import fingerprint
 from needletrace.formats.read_ahead import read_ahead
-from needletrace.formats.recording import clip_from_arrays, open_clip, overridden
+from needletrace.formats.recording import clip_from_arrays, open_clip, with_series
 from needletrace.formats.regions import Region, SplitClip, only_region
-from needletrace.formats.track_files import TrackHeader, TrackSettings
+from needletrace.formats.track_files import TrackHeader
 from needletrace.tracking.tracker import Tracker
 
 Recording = str | PathLike[str] | Array | Iterable[Array] | Clip
@@ -54,7 +55,8 @@ def track(
     view: str = "in-plane",
     method: str = "default",
     model: str | Path | None = None,
-    depths: str | Path | None = None,
+    depths: str | Path | ArrayLike | None = None,
+    times_s: ArrayLike | None = None,
 ) -> Track:
     """Follow a needle's tip through a recording.
 
@@ -74,7 +76,10 @@ def track(
     view, method, model
         As for `Tracker`.
     depths
-        A CSV file of a robot's `depth_mm` by `frame`, `source` or `time_s`.
+        A CSV file of a robot's `depth_mm` by `frame`, `source` or `time_s`. Or the millimetres
+        themselves, one for each frame, with NaN where one is unknown.
+    times_s
+        The time of each frame, from any zero, in place of `fps` or the file's.
 
     Raises
     ------
@@ -84,21 +89,15 @@ def track(
     Examples
     --------
     >>> import numpy as np
-    >>> track(np.zeros((2, 400, 580), np.uint8), spacing_mm=0.2, fps=30).status
-    ('absent', 'absent')
+    >>> track(np.zeros((2, 400, 580), np.uint8), spacing_mm=0.2, fps=30).status.tolist()
+    ['absent', 'absent']
     """
-    settings = TrackSettings(
-        entry_px=_pair(entry_px, "entry_px", "(x, y)", (2,)),
-        spacing_mm=_pair(spacing_mm, "spacing_mm", "one number or (x, y)", (1, 2)),
-        fps=None if fps is None else float(fps),
-        stills=stills,
-        causal=causal,
-        view=view,
-        method=method,
-        model=None if model is None else str(model),
-        depths=None if depths is None else str(depths),
-    )
-    job = _Job(recording, settings)
+    log = depths if isinstance(depths, str | PathLike) else None
+    settings = TrackSettings(entry_px, spacing_mm, fps, stills, causal, view, method, model, log)
+    if times_s is not None and fps is not None:
+        raise InputError("Give either times_s or fps.")
+    depths_mm = None if isinstance(depths, str | PathLike) else depths
+    job = _Job(recording, settings, times_s, depths_mm)
     estimates = tuple(job.estimates(job.clip))
     header = replace(job.header, warnings=job.warnings())
     return Track(header, estimates, None if isinstance(recording, Iterator) else job.clip)
@@ -135,33 +134,23 @@ def tracker_for(settings: TrackSettings) -> Tracker:
     )
 
 
-def reopen(header: TrackHeader, input_path: str | Path | None = None) -> Clip:
-    """The frames that a result was made from, which are at `input_path` if they have moved."""
-    path = input_path or header.input_path
-    if path is None or not Path(path).exists():
-        raise InputError(
-            f"The result's recording{f', {path},' if path else ''} cannot be found. "
-            "Give its path with --input."
-        )
-    if header.input_fingerprint not in (None, fingerprint(Path(path))):
-        raise InputError(
-            f"{path} is not the recording that this result was made from, or has changed. "
-            "Give the original with --input, or track it again."
-        )
-    return _as_tracked(open_clip(path), header.settings)
-
-
 class _Job:
     """One recording, opened and checked, with the tracker that will follow it."""
 
-    def __init__(self, recording: Recording, settings: TrackSettings) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        settings: TrackSettings,
+        times_s: ArrayLike | None = None,
+        depths_mm: ArrayLike | None = None,
+    ) -> None:
         path = None
         if isinstance(recording, str | PathLike):
             clip, path = open_clip(Path(recording)), Path(recording).resolve()
         else:
             clip = recording if isinstance(recording, Clip) else clip_from_arrays(recording)
         settings = _completed(settings, clip)
-        self.clip = _as_tracked(clip, settings)
+        self.clip = as_tracked(with_series(clip, times_s, depths_mm), settings)
         self.frames_by_status: Counter[Status] = Counter()
         self._doubts: Counter[str] = Counter()
         self._tracker = tracker_for(settings)
@@ -207,15 +196,6 @@ class _Job:
         return tuple(warnings)
 
 
-def _pair(value: float | Pair | None, name: str, form: str, sizes: tuple[int, ...]) -> Pair | None:
-    if value is None:
-        return None
-    numbers = np.ravel(value)
-    if len(numbers) not in sizes or numbers.dtype.kind not in "uif":
-        raise InputError(f"{name} is {value!r}. Give it as {form}.")
-    return float(numbers[0]), float(numbers[-1])
-
-
 def _completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
     """The settings with what the recording adds, and with paths that work from any folder."""
     file_spacing_mm, region_px = clip.spacing_mm, settings.region_px
@@ -229,13 +209,6 @@ def _completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
         model=settings.model and str(Path(settings.model).resolve()),
         depths=settings.depths and str(Path(settings.depths).resolve()),
     )
-
-
-def _as_tracked(clip: Clip, settings: TrackSettings) -> Clip:
-    clip = overridden(clip, spacing_mm=settings.spacing_mm, fps=settings.fps)
-    if settings.region_px:
-        clip = only_region(clip, settings.region_px)
-    return with_depths(clip, Path(settings.depths)) if settings.depths else clip
 
 
 def region_warning(box: Box) -> str:

@@ -4,14 +4,17 @@ from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from needletrace.api.reopening import reopen
 from needletrace.api.track_saving import saving_track
 from needletrace.core.arrays import Array
 from needletrace.core.clip import Clip
 from needletrace.core.errors import InputError
-from needletrace.core.track import Estimate, Status
+from needletrace.core.track import Estimate
+from needletrace.formats.dataframe import as_dataframe
 from needletrace.formats.output import replacing
 from needletrace.formats.table import write_table
 from needletrace.formats.track_files import (
@@ -20,6 +23,9 @@ from needletrace.formats.track_files import (
     cells_of,
     read_track,
 )
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True)
@@ -56,13 +62,14 @@ class Track:
         return self.header.warnings
 
     @cached_property
-    def status(self) -> tuple[Status, ...]:
-        return tuple(estimate.status for estimate in self.estimates)
+    def status(self) -> Array:
+        """Strings, so that `track.tip_mm[track.status == "seen"]` picks the sure tips."""
+        return self._column("status", dtype=object)
 
     @cached_property
-    def reason(self) -> tuple[str, ...]:
+    def reason(self) -> Array:
         """Why each frame is not `seen`, and "" where it is."""
-        return tuple(estimate.reason for estimate in self.estimates)
+        return self._column("reason", dtype=object)
 
     @cached_property
     def time_s(self) -> Array:
@@ -114,18 +121,25 @@ class Track:
         with replacing(Path(path)) as draft:
             write_table(draft, COLUMNS, rows, decimals=6)
 
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """The table of `track.csv`. Needs pandas."""
+        return as_dataframe(COLUMNS, (cells_of(each).values() for each in self.estimates))
+
     def save(self, out: str | Path, *, overwrite: bool = False, report: bool = True) -> None:
         """Write the folder that the command writes. The report reads the recording again."""
-        if report and self._clip is None:
-            raise InputError("This track's frames cannot be read again. Pass report=False.")
+        clip = self._clip
+        if report and clip is None:
+            if self.header.input_path is None:
+                raise InputError("This track's frames cannot be read again. Pass report=False.")
+            clip = reopen(self.header)
         with saving_track(Path(out), self.header, len(self), overwrite, report) as saver:
-            if report and self._clip is not None:
-                deque(saver.watch(self._clip), maxlen=0)
+            if report and clip is not None:
+                deque(saver.watch(clip), maxlen=0)
             for estimate in self.estimates:
                 saver.add(estimate)
 
-    def _column(self, name: str, empty: object = np.nan) -> Array:
+    def _column(self, name: str, empty: object = np.nan, dtype: type = float) -> Array:
         values = (getattr(estimate, name) for estimate in self.estimates)
-        column = np.array([empty if value is None else value for value in values], float)
+        column: Array = np.array([empty if value is None else value for value in values], dtype)
         column.flags.writeable = False
         return column

@@ -1,7 +1,9 @@
-"""Short names for array types."""
+"""Short names for array types, and equality for what holds arrays."""
 
+from dataclasses import fields
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -12,3 +14,13 @@ Pair = tuple[float, float]
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, as slice bounds."""
+
+
+def same_fields(one: Any, other: Any) -> bool:
+    """`==` for a dataclass with arrays, on which the one that Python writes would raise."""
+    if not isinstance(other, type(one)):
+        return False
+    pairs = ((getattr(one, each.name), getattr(other, each.name)) for each in fields(one))
+    return all(
+        np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b for a, b in pairs
+    )

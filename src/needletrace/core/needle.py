@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, same_fields
 
 Flag = Literal[
     "shadowed",
@@ -28,6 +28,8 @@ class Needle:
     """The true tip lies within this radius 95 times in 100."""
     confidence: float | None = None
     flags: tuple[Flag, ...] = ()
+
+    __eq__ = same_fields
 
     @property
     def doubts(self) -> list[Flag]:

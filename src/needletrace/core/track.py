@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array, Pair, same_fields
 
 Status = Literal["seen", "uncertain", "predicted", "absent", "corrected"]
 
@@ -55,6 +55,8 @@ class Estimate:
     """(points, 2), from the tip back towards the entry. None where no shaft is known."""
     reason: str = ""
     """Why the status is not `seen`: a key of `ADVICE`."""
+
+    __eq__ = same_fields
 
     @property
     def is_sure(self) -> bool:

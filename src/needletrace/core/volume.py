@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, same_fields
+from needletrace.core.errors import InputError
+from needletrace.core.images import volume_to_grey
 
 
 @dataclass(frozen=True)
@@ -12,7 +14,7 @@ class Volume:
     """Parallel slices, which need not be evenly spaced. Millimetres are DICOM's (LPS)."""
 
     voxels: Array
-    """8-bit grey, (slice, row, column)."""
+    """(slice, row, column). Any numbers may be given, and are kept as 8-bit grey."""
     slice_origins_mm: Array
     """(slices, 3): the centre of each slice's first pixel, in order along the stack."""
     column_step_mm: Array
@@ -21,6 +23,29 @@ class Volume:
     """(3,): the move from one row to the next."""
     frame_of_reference: str | None = None
     warnings: tuple[str, ...] = ()
+
+    __eq__ = same_fields
+
+    def __post_init__(self) -> None:
+        voxels = np.asarray(self.voxels)
+        if voxels.ndim != 3 or min(voxels.shape) < 2 or voxels.dtype.kind not in "buif":
+            raise InputError(
+                f"The voxels are {voxels.dtype} with shape {voxels.shape}. "
+                "Give numbers as (slices, rows, columns), with at least two of each."
+            )
+        object.__setattr__(self, "voxels", volume_to_grey(voxels))
+        shapes = {"slice_origins_mm": (len(voxels), 3), "column_step_mm": (3,), "row_step_mm": (3,)}
+        for name, shape in shapes.items():
+            values = np.asarray(getattr(self, name), float)
+            if values.shape != shape or not np.isfinite(values).all():
+                raise InputError(f"{name} must be finite numbers with shape {shape}.")
+            object.__setattr__(self, name, values)
+        if not np.cross(self.column_step_mm, self.row_step_mm).any():
+            raise InputError("column_step_mm and row_step_mm must point along two directions.")
+        if not (np.diff(self.slice_positions_mm) > 0).all():
+            raise InputError(
+                "Slices coincide or are out of order. Sort slice_origins_mm and voxels."
+            )
 
     @property
     def pixel_spacing_mm(self) -> tuple[float, float]:

@@ -25,7 +25,6 @@ from needletrace.formats.voxels import (
     gap_warnings,
     is_placeholder,
     slice_places,
-    to_eight_bits,
 )
 
 _SAME_PLACE_MM = 0.01
@@ -234,4 +233,4 @@ def _decode(slices: list[Slice]) -> Array:
             for frame in range(count):
                 pixels = next(frames)
                 planes[path, frame] = to_grey(pixels, path) if pixels.ndim == 3 else pixels
-    return to_eight_bits(np.stack([planes.pop((piece.path, piece.frame)) for piece in slices]))
+    return np.stack([planes.pop((piece.path, piece.frame)) for piece in slices])

@@ -18,7 +18,6 @@ from needletrace.formats.voxels import (
     check_shape,
     gap_warnings,
     slice_places,
-    to_eight_bits,
 )
 
 
@@ -53,7 +52,7 @@ def read_image_stack(path: Path, spacing_mm: Spacing | None) -> Volume:
     column_step, row_step, slice_step = np.diag(spacing_mm)
     origins = slice_places(numbers)[:, None] * slice_step
     warnings = (*clip.warnings, *gap_warnings(np.diff(origins[:, 2])))
-    return Volume(to_eight_bits(np.stack(planes)), origins, column_step, row_step, None, warnings)
+    return Volume(np.stack(planes), origins, column_step, row_step, None, warnings)
 
 
 def _deep_values(file: Path, page: int) -> Array | None:

@@ -14,6 +14,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from needletrace.core.errors import InputError
+from needletrace.core.images import volume_to_grey
 from needletrace.core.volume import Volume
 from needletrace.formats.voxels import (
     SPACING_REMEDY,
@@ -21,7 +22,6 @@ from needletrace.formats.voxels import (
     check_shape,
     checked_spacing,
     is_placeholder,
-    to_eight_bits,
 )
 
 _HEADER_BYTES = 2**16
@@ -62,7 +62,7 @@ def read_itk_volume(path: Path, kind: str, spacing_mm: Spacing | None) -> Volume
     column_step, row_step, slice_step = (np.reshape(image.GetDirection(), (3, 3)) * spacing).T
     origins = np.array(image.GetOrigin()) + np.arange(len(values))[:, None] * slice_step
     # The view dies with the image, so the voxels must own their memory.
-    voxels = np.require(to_eight_bits(values), requirements=["OWNDATA", "WRITEABLE"])
+    voxels = np.require(volume_to_grey(values), requirements=["OWNDATA", "WRITEABLE"])
     return Volume(voxels, origins, column_step, row_step, warnings=warnings)
 
 

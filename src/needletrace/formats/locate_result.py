@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from needletrace.core.curve import path_length
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.plan import Deviation, Plan, deviation, frame_digest
 from needletrace.core.version import __version__
+from needletrace.formats.dataframe import as_dataframe
 from needletrace.formats.json_file import read_json
 from needletrace.formats.markups import write_markups
 from needletrace.formats.needles_json import (
@@ -27,6 +28,9 @@ from needletrace.formats.output import replacing
 from needletrace.formats.plan_files import parse_plan
 from needletrace.formats.table import Cell, write_table
 from needletrace.formats.volume_files import dicom_slices
+
+if TYPE_CHECKING:
+    import pandas
 
 CSV_NAME = "needles.csv"
 MARKUPS_NAME = "needles.mrk.json"
@@ -158,10 +162,11 @@ class LocateResult:
 
     def to_csv(self, path: str | Path) -> None:
         """Write a row for each needle, and one for each planned needle that was not found."""
-        blank: list[Cell] = [None] * len(_CSV_COLUMNS)
-        rows = [self._row(needle) for needle in self.needles]
-        rows += [[name, "not-found"] for name in self.not_found]
-        write_table(Path(path), _CSV_COLUMNS, (row + blank[len(row) :] for row in rows), decimals=3)
+        write_table(Path(path), _CSV_COLUMNS, self._table(), decimals=3)
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """The table of `needles.csv`. Needs pandas."""
+        return as_dataframe(_CSV_COLUMNS, self._table())
 
     def to_markups(self, path: str | Path) -> None:
         """Write curves for 3D Slicer."""
@@ -209,6 +214,12 @@ class LocateResult:
             raise InputError(
                 f"{path} lists needles, but is not a whole result. Run `needletrace locate` again."
             ) from None
+
+    def _table(self) -> list[list[Cell]]:
+        blank: list[Cell] = [None] * len(_CSV_COLUMNS)
+        rows = [self._row(needle) for needle in self.needles]
+        rows += [[name, "not-found"] for name in self.not_found]
+        return [row + blank[len(row) :] for row in rows]
 
     def _row(self, needle: Needle) -> list[Cell]:
         offset = self.deviations.get(needle.id)

@@ -10,8 +10,9 @@ from typing import Any, Self, cast, get_args
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Box, Pair
+from needletrace.core.arrays import Array
 from needletrace.core.errors import InputError
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate, Status
 from needletrace.core.version import __version__
 from needletrace.formats.json_file import objects, read_json
@@ -29,25 +30,6 @@ COLUMNS = (
     *("length_px", "length_mm", "speed_mm_s", "curvature_per_mm", "confidence", "reason"),
 )
 _MEASURES = COLUMNS[8:-2]
-
-
-@dataclass(frozen=True)
-class TrackSettings:
-    """How a recording was tracked."""
-
-    entry_px: Pair | None = None
-    spacing_mm: Pair | None = None
-    """The spacing in force, whether the user or the file gave it."""
-    fps: float | None = None
-    stills: bool = False
-    causal: bool = False
-    view: str = "in-plane"
-    method: str = "default"
-    model: str | None = None
-    depths: str | None = None
-    """The path of the table of insertion depths."""
-    region_px: Box | None = None
-    """The tissue region that was followed, on a screen with several."""
 
 
 @dataclass(frozen=True)
@@ -165,12 +147,6 @@ def _header_from(document: dict[str, Any]) -> TrackHeader:
         }
 
     settings = known(TrackSettings, document.get("settings", {}))
-    for name in ("entry_px", "spacing_mm"):
-        if settings.get(name) is not None:
-            x, y = settings[name]
-            settings[name] = float(x), float(y)
-    if not all(0 < size < np.inf for size in settings.get("spacing_mm") or ()):
-        raise ValueError("spacing_mm")
     return TrackHeader(**known(TrackHeader, document | {"settings": TrackSettings(**settings)}))
 
 

@@ -1,4 +1,4 @@
-"""What every volume reader checks, and the one way from stored values to 8-bit grey."""
+"""What every volume reader checks."""
 
 import math
 from collections.abc import Sequence
@@ -68,22 +68,3 @@ def gap_warnings(gaps_mm: Array) -> list[str]:
         return []
     least_mm, most_mm = gaps_mm.min(), gaps_mm.max()
     return [f"Slices are missing or uneven: they lie {least_mm:.3g} to {most_mm:.3g} mm apart."]
-
-
-def to_eight_bits(values: Array) -> Array:
-    """(slice, row, column) values as uint8. Those that already fit are kept as they are.
-
-    Others are stretched over 0 to 255, all slices alike. A few stray voxels do not set the range.
-    """
-    if values.dtype == np.uint8:
-        return values
-    if values.dtype.kind in "iub" and values.min() >= 0 and values.max() <= 255:
-        return values.astype(np.uint8)
-    sample = values.ravel()[:: max(1, values.size // 2_000_000) | 1]
-    sample = sample[np.isfinite(sample)]
-    low, high = np.quantile(sample, [1e-5, 1 - 1e-5]) if sample.size else (0.0, 0.0)
-    gain = 255 / (high - low) if high > low else 0.0
-    grey = np.empty(values.shape, np.uint8)
-    for index, plane in enumerate(values):  # A slice at a time, to keep floats out of memory.
-        grey[index] = np.nan_to_num((plane.clip(low, high) - low) * gain + 0.5)
-    return grey

@@ -9,8 +9,8 @@ import numpy as np
 from needletrace.core.arrays import Array
 from needletrace.core.clip import Frame
 from needletrace.core.images import to_grey
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
-from needletrace.formats.track_files import TrackSettings
 from needletrace.live.inbox import Arrival
 from needletrace.tracking.tracker import Tracker
 

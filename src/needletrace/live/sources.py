@@ -195,6 +195,7 @@ class Scanner(Source):
 def _notice_dead_peer(link: socket.socket) -> None:
     """A pulled cable closes nothing, so have TCP ask after two silent seconds."""
     link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name, value in ("TCP_KEEPIDLE", 2), ("TCP_KEEPINTVL", 1), ("TCP_KEEPCNT", 3):
+    idle = "TCP_KEEPIDLE" if hasattr(socket, "TCP_KEEPIDLE") else "TCP_KEEPALIVE"  # macOS's name
+    for name, value in (idle, 2), ("TCP_KEEPINTVL", 1), ("TCP_KEEPCNT", 3):
         if hasattr(socket, name):
             link.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)

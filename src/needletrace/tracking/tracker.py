@@ -11,6 +11,7 @@ from needletrace.core.arrays import Array, Pair
 from needletrace.core.clip import Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import to_grey
+from needletrace.core.settings import checked_entry, checked_spacing
 from needletrace.core.track import SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.tracking.measures import Speedometer, describe
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
@@ -63,7 +64,9 @@ class Tracker:
             raise InputError(f"There is no method '{method}' for view '{view}'. Use: {choices}.")
         module, name = _METHODS[view, method]
         self._method_type = getattr(import_module(f"needletrace.tracking.{module}"), name)
-        self._setup = Setup(entry_px, _checked_spacing(spacing_mm), Path(model) if model else None)
+        self._setup = Setup(
+            checked_entry(entry_px), checked_spacing(spacing_mm), Path(model) if model else None
+        )
         self.reset()
 
     @property
@@ -85,7 +88,7 @@ class Tracker:
         """The needle in the newest frame, from that frame and those before it.
 
         `frame` is grey (rows, columns) or RGB (rows, columns, 3). `depth_mm` is the inserted
-        length from any zero, where a robot knows it.
+        length from any zero, where a robot knows it. NaN means that it does not.
         """
         given = Frame(to_grey(frame), time_s, depth_mm=depth_mm)
         return self._describe(self._method.update(self._admit(given)), given)
@@ -126,6 +129,8 @@ class Tracker:
                 f"{frame.source or 'A frame'} is {columns} x {rows}, but earlier frames are "
                 f"{self._shape[1]} x {self._shape[0]}. For unrelated images, use --stills."
             )
+        if frame.depth_mm is not None and not math.isfinite(frame.depth_mm):
+            frame = replace(frame, depth_mm=None)
         if frame.time_s is None:
             self._clock_s = max(self._clock_s + UNTIMED_INTERVAL_S, 0.0)
             return replace(frame, time_s=self._clock_s)
@@ -161,15 +166,3 @@ class Tracker:
         if sighting.status == "seen" and (sighting.tip_r95_px or math.inf) > widest_px:
             return replace(sighting, status="uncertain", reason=sighting.reason or "vague")
         return replace(sighting, reason="") if sighting.status == "seen" else sighting
-
-
-def _checked_spacing(spacing_mm: float | Pair | None) -> Pair | None:
-    if spacing_mm is None:
-        return None
-    sizes = tuple(spacing_mm) if isinstance(spacing_mm, Iterable) else (spacing_mm,)
-    if len(sizes) not in (1, 2) or not all(0 < size < math.inf for size in sizes):
-        raise InputError(
-            f"The spacing {','.join(map(str, sizes))} is not one or two positive numbers. "
-            "Give millimetres per pixel, such as --spacing 0.2 or --spacing 0.2,0.15."
-        )
-    return float(sizes[0]), float(sizes[-1])

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from needletrace.api.reopening import reopen
 from needletrace.api.review.folder import CorrectedFolder, unknown_action
-from needletrace.api.track import reopen, tracker_for
+from needletrace.api.track import tracker_for
 from needletrace.core.arrays import Pair
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.errors import InputError

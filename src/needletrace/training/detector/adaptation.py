@@ -1,19 +1,17 @@
 """Teaches a trained detector one scanner, from frames that a person confirmed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 from torch import Tensor
 
-from needletrace.core.arrays import Array
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import look_at_still
 from needletrace.detection.shaft import straight_shaft, trace_shaft
-from needletrace.formats.labels import Label
 from needletrace.simulation.dice import Dice
 from needletrace.simulation.moment import SHAFT_POINTS
+from needletrace.training.confirmed_frame import ConfirmedFrame
 from needletrace.training.detector.batches import BATCH_SIZE, make_batch
 from needletrace.training.detector.export import from_onnx, to_onnx
 from needletrace.training.detector.fitting import batch_losses, on_best_device
@@ -26,14 +24,6 @@ _RATE = 1.5e-3
 # The rest of each batch is simulated, so that the detector does not forget other needles.
 _CONFIRMED_PER_BATCH = 16
 _SIMULATED_PER_STEP = 4
-
-
-@dataclass(frozen=True)
-class ConfirmedFrame:
-    pixels: Array
-    earlier: Array
-    """The frame of a moment before. A still is its own."""
-    label: Label
 
 
 def adapt(
