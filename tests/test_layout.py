@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,25 @@ def test_imports_follow_the_layers():
 )
 def test_a_wrong_import_is_noticed(part, source):
     assert list(forbidden_imports(part, source))
+
+
+def check_for_cycles(sources):
+    """`sources` holds each module's text, by its dotted name."""
+    graph = {
+        module: {name if name in sources else name.rpartition(".")[0] for name in imports_of(text)}
+        for module, text in sources.items()
+    }
+    TopologicalSorter({module: used - {module} for module, used in graph.items()}).prepare()
+
+
+def test_no_module_imports_itself_through_others():
+    def dotted(path):
+        return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+    paths = PACKAGE.rglob("*.py")
+    check_for_cycles({dotted(p).removesuffix(".__init__"): p.read_text("utf-8") for p in paths})
+    with pytest.raises(CycleError):
+        check_for_cycles({"p.a": "from p import b", "p.b": "def f():\n from p.a import g"})
 
 
 def test_help_loads_no_heavy_library():

@@ -114,7 +114,7 @@ def _check(
         if options.get(name) and not Path(options[name]).exists():
             raise InputError(f"{options[name]} does not exist. Check the path.")
     if job == "track":
-        from needletrace.api.track import tracker_for
+        from needletrace.tracking.tracker import tracker_for
 
         _check_names(options, signature(TrackSettings).parameters)
         tracker_for(TrackSettings(**options))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from needletrace.api.live_recording import FRAMES_NAME, Recorder
-from needletrace.api.track import region_warning, region_with_needle, tracker_for
+from needletrace.api.track import region_warning, region_with_needle
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.formats.depths import with_depths
@@ -19,6 +19,7 @@ from needletrace.live.server import LOOPBACK, Server
 from needletrace.live.sources import Camera, Replay, Scanner, Source
 from needletrace.live.updates import LiveUpdate, messages_for, plain_placement, tip_pose
 from needletrace.tracking.out_of_plane import CROSS_SECTION_NOTE
+from needletrace.tracking.tracker import tracker_for
 
 NO_SIGNAL_S = 0.5
 

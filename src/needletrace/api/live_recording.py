@@ -129,6 +129,7 @@ class Recorder:
             str(folder / FRAMES_NAME),
             None,
             step.model_version,
+            networks=step.networks,
             warnings=self._warnings,
         )
         report = ReportDraft(self._scratch, header, None) if self._report else None

@@ -21,6 +21,7 @@ from needletrace.formats.output import result_folder
 from needletrace.formats.plan_files import read_free_lengths, read_plan
 from needletrace.formats.template_json import read_template
 from needletrace.formats.volume_files import read_volume, volume_fingerprint
+from needletrace.locating.echoes import echo_network
 from needletrace.locating.free_lengths import apply_free_lengths
 from needletrace.locating.locator import find_needles
 from needletrace.locating.naming import check_plan_fits, check_template_fits, name_needles
@@ -41,6 +42,7 @@ def locate(
     dead_space_mm: float | None = None,
     spacing_mm: Sequence[float] | None = None,
     method: str = "default",
+    model: str | Path | None = None,
     axis: Axis | None = None,
     entry_end: EntryEnd | None = None,
     report: bool = True,
@@ -68,6 +70,8 @@ def locate(
         The distance between columns, rows and slices, for input that does not say.
     method
         "default", or the published "em-quadratic", which needs a plan.
+    model
+        An ONNX file from `needletrace train --method echoes`, in place of the shipped weights.
     axis, entry_end
         Whether needles run across the "slices", "rows" or "columns", and whether they enter at the
         "first" or "last" of those. Both are worked out if not given.
@@ -92,7 +96,7 @@ def locate(
             "Give the distance from the needle's tip to the end of its source channel."
         )
     spacing = None if spacing_mm is None else tuple(map(float, spacing_mm))
-    files = (None if file is None else str(file) for file in (plan, template, free_lengths))
+    files = (None if file is None else str(file) for file in (plan, template, free_lengths, model))
     settings = LocateSettings(method, count, axis, entry_end, spacing, dead_space_mm, *files)
     if out is None:
         return _run(volume, settings)[0]
@@ -105,6 +109,11 @@ def locate(
 
 
 def _run(source: str | Path | Volume, settings: LocateSettings) -> tuple[LocateResult, Volume]:
+    if settings.model and settings.method != "default":
+        raise InputError(f"--method {settings.method} uses no network. Leave --model out.")
+    networks = (
+        {"echoes": echo_network(settings.model).version} if settings.method == "default" else {}
+    )
     template = read_template(settings.template) if settings.template else None
     lengths_mm = read_free_lengths(settings.free_lengths) if settings.free_lengths else None
     volume, path = _opened(source, settings)
@@ -121,6 +130,7 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> tuple[LocateR
         count=settings.count,
         axis=cast("Axis | None", settings.axis),
         entry_end=cast("EntryEnd | None", settings.entry_end),
+        model=settings.model,
     )
     needles, warnings = name_needles(needles, plan, template)
     if settings.count is not None and len(needles) != settings.count:
@@ -144,6 +154,7 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> tuple[LocateR
         input_fingerprint=volume_fingerprint(volume),
         frame_digest=frame_digest(volume.frame_of_reference),
         warnings=(*volume.warnings, *_plan_warnings(plan, volume), *warnings),
+        networks=networks,
     )
     return result, volume
 

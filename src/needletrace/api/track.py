@@ -22,7 +22,7 @@ from needletrace.formats.read_ahead import read_ahead
 from needletrace.formats.recording import clip_from_arrays, open_clip, with_series
 from needletrace.formats.regions import Region, SplitClip, only_region
 from needletrace.formats.track_files import TrackHeader
-from needletrace.tracking.tracker import Tracker
+from needletrace.tracking.tracker import tracker_for
 
 Recording = str | PathLike[str] | Array | Iterable[Array] | Clip
 Progress = Callable[[int, int | None], None]
@@ -124,16 +124,6 @@ def track_to_folder(
     return TrackSummary(job.frames_by_status, tuple(saver.warnings))
 
 
-def tracker_for(settings: TrackSettings) -> Tracker:
-    return Tracker(
-        entry_px=settings.entry_px,
-        spacing_mm=settings.spacing_mm,
-        view=settings.view,
-        method=settings.method,
-        model=settings.model,
-    )
-
-
 class _Job:
     """One recording, opened and checked, with the tracker that will follow it."""
 
@@ -159,6 +149,7 @@ class _Job:
             input_path=str(path) if path else None,
             input_fingerprint=fingerprint(path) if path else None,
             model_version=self._tracker.model_version,
+            networks=self._tracker.networks,
         )
 
     def estimates(self, stream: Iterable[Frame]) -> Iterator[Estimate]:

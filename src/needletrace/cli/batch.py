@@ -50,6 +50,7 @@ def locate_many(
     dead_space: locate.DeadSpace = None,
     spacing: locate.VoxelSpacing = None,
     method: locate.Method = "default",
+    model: options.Model = None,
     axis: locate.Axis = None,
     entry_end: locate.EntryEnd = None,
     overwrite: options.Overwrite = False,
@@ -57,6 +58,8 @@ def locate_many(
 ) -> None:
     """Find every needle in each of many 3D volumes."""
     files = {"plan": plan, "template": template, "free_lengths": free_lengths}
+    # Left out unless given, so that a batch begun by an earlier release still resumes.
+    files |= {"model": model} if model else {}
     search = {"count": count, "method": method, "axis": axis, "entry_end": entry_end}
     sizes = {"dead_space_mm": dead_space, "spacing_mm": locate.parse_voxel_spacing(spacing)}
     saving = {"overwrite": overwrite, "report": not no_report}

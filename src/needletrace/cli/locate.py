@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from needletrace.cli.messages import print_warnings
-from needletrace.cli.options import NoReport, Out, Overwrite, parse_numbers
+from needletrace.cli.options import Model, NoReport, Out, Overwrite, parse_numbers
 
 if TYPE_CHECKING:
     from needletrace.formats.locate_result import LocateResult
@@ -53,6 +53,7 @@ def locate(
     dead_space: DeadSpace = None,
     spacing: VoxelSpacing = None,
     method: Method = "default",
+    model: Model = None,
     axis: Axis = None,
     entry_end: EntryEnd = None,
     no_report: NoReport = False,
@@ -71,6 +72,7 @@ def locate(
         dead_space_mm=dead_space,
         spacing_mm=parse_voxel_spacing(spacing),
         method=method,
+        model=model,
         axis=axis,
         entry_end=entry_end,
         report=not no_report,

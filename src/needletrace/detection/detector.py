@@ -8,7 +8,14 @@ import numpy as np
 
 from needletrace.core.arrays import Array, Box, Pair
 from needletrace.core.errors import InputError
-from needletrace.detection.layout import CELLS, INPUT_PX, Map, entry_plane, network_inputs
+from needletrace.detection.layout import (
+    CELLS,
+    INPUT_PX,
+    Map,
+    cells_to_px,
+    entry_plane,
+    network_inputs,
+)
 from needletrace.detection.runner import WEIGHTS, load_model
 from needletrace.detection.view import Side, View
 
@@ -28,7 +35,10 @@ _SIDES_BY_OUTPUT: dict[str, tuple[Side, ...]] = {
 _MOST_NEEDLE_VOTE = 3.0
 _DECISIVE_VOTE = 6.0
 # Log odds against the top. Few scanners put the probe at a side.
-_RARITY: dict[Side, float] = {"top": 0, "bottom": 0.5, "left": 3, "right": 3}
+_RARITY: dict[Side, float] = {"top": 0, "bottom": 3, "left": 5, "right": 5}
+# A bent needle may point this far off the line from its entry. A rough entry may lie this far in.
+_BEND_RAD, _ENTRY_SLACK_PX = 0.35, 25
+_CENTRES_PX = cells_to_px(np.arange(CELLS)) + 1j * cells_to_px(np.arange(CELLS))[:, None]
 _MIRROR_SIGNS = np.ones((len(Map), 1, 1), np.float32)
 _MIRROR_SIGNS[[Map.OFFSET_X, Map.HEADING_X]] = -1
 
@@ -51,9 +61,13 @@ class Detector:
         """The `Map` planes for `network_inputs`. A mirrored look is turned back."""
         entry_px = None if self.entry_px is None else view.image_to_square(np.array(self.entry_px))
         planes = (*inputs, entry_plane(entry_px))
-        if not mirrored:
-            return self._run(*planes)[0]
-        return self._run(*(cv2.flip(plane, 1) for plane in planes))[0][..., ::-1] * _MIRROR_SIGNS
+        if mirrored:
+            maps = self._run(*(cv2.flip(each, 1) for each in planes))[0][..., ::-1] * _MIRROR_SIGNS
+        else:
+            maps = self._run(*planes)[0]
+        if entry_px is not None:
+            maps[Map.TIP] -= _against_entry(maps, complex(*entry_px))
+        return maps
 
     def probe_votes(self, pixels: Array, box: Box, first: Side = "top") -> dict[Side, float]:
         """How likely the probe is at each side, as log odds. A sure side ends the search."""
@@ -73,3 +87,10 @@ class Detector:
             image=image[None, None], change=change[None, None], entry=entry[None, None]
         )
         return maps[0], float(turned[0])
+
+
+def _against_entry(maps: Array, entry_px: complex) -> Array:
+    """The log odds against a tip in each cell, where its shaft would come from somewhere else."""
+    headings = maps[Map.HEADING_X] + 1j * maps[Map.HEADING_Y] + 1e-6
+    way = (_CENTRES_PX - entry_px) * np.abs(headings) / headings + _ENTRY_SLACK_PX
+    return np.square(5 * (np.abs(np.angle(way)) - _BEND_RAD).clip(0, 0.8))

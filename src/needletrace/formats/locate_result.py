@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import asdict, astuple, dataclass, fields, replace
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -41,7 +41,7 @@ _CSV_COLUMNS = [
     "status",
     *(f"{end}_{axis}_mm" for end in ("tip", "exit") for axis in "xyz"),
     *("length_mm", "tip_r95_mm", "confidence", "flags", "approved"),
-    *(f"deviation_{field.name}" for field in fields(Deviation)),
+    *(f"deviation_{each.name}" for each in fields(Deviation)),
 ]
 
 
@@ -58,6 +58,7 @@ class LocateSettings:
     plan: str | None = None
     template: str | None = None
     free_lengths: str | None = None
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class LocateResult:
     """Identifies the frame of reference of DICOM input. None for any other."""
     warnings: tuple[str, ...] = ()
     version: str = __version__
+    networks: dict[str, str] = field(default_factory=dict)
+    """The start of the SHA-256 of each network that found the needles, by name."""
 
     @cached_property
     def deviations(self) -> dict[str, Deviation]:
@@ -142,6 +145,7 @@ class LocateResult:
         """Write needles.json, which holds the whole result."""
         extra: dict[str, Any] = {
             "version": self.version,
+            "networks": self.networks,
             "input": {
                 "path": str(self.input_path) if self.input_path else None,
                 "fingerprint": self.input_fingerprint,
@@ -196,7 +200,7 @@ class LocateResult:
         document = read_json(path, newest_version=FORMAT_VERSION)
         needles = tuple(parse_needles(document, str(path)))
         try:
-            known = {field.name for field in fields(LocateSettings)} & document["settings"].keys()
+            known = {each.name for each in fields(LocateSettings)} & document["settings"].keys()
             settings = LocateSettings(**{name: document["settings"][name] for name in known})
             source = document["input"]["path"]
             return cls(
@@ -209,6 +213,7 @@ class LocateResult:
                 document["frame_digest"],
                 tuple(document["warnings"]),
                 document["version"],
+                document.get("networks", {}),
             )
         except (KeyError, TypeError, AttributeError):
             raise InputError(

@@ -43,6 +43,7 @@ class TrackHeader:
     model_version: str | None = None
     product_version: str = __version__
     warnings: tuple[str, ...] = ()
+    networks: dict[str, str] = field(default_factory=dict)
 
 
 def cells_of(estimate: Estimate) -> dict[str, Cell]:

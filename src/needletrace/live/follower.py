@@ -29,6 +29,7 @@ class Step:
     settings: TrackSettings
     """With the entry and spacing in force. One object for as long as the geometry lasts."""
     model_version: str | None
+    networks: dict[str, str]
     is_frozen: bool
 
 
@@ -73,7 +74,8 @@ class Follower:
         self._last, self._last_pixels = arrival, pixels
         self._count += 1
         is_frozen = arrival.arrived_s - self._changed_s > FROZEN_S
-        return Step(frame, estimate, self._settings, self._tracker.model_version, is_frozen)
+        versions = self._tracker.model_version, self._tracker.networks
+        return Step(frame, estimate, self._settings, *versions, is_frozen)
 
     def _interval_s(self, arrival: Arrival) -> float | None:
         """The time since the last frame, or None after a break."""

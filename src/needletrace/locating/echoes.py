@@ -2,13 +2,15 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.cores import usable_cores
-from needletrace.detection.runner import WEIGHTS, load_model
+from needletrace.core.errors import InputError
+from needletrace.detection.runner import WEIGHTS, Model, load_model
 from needletrace.locating.beams import BeamGrid, grey_table
 from needletrace.locating.markings import find_marks, spread_over, unrest_of, without_marks
 from needletrace.locating.probe import likely_probes
@@ -43,7 +45,18 @@ class Echoes:
         return self.grid.cells(places - self.stack.corners_mm)
 
 
-def find_echoes(stack: Stack) -> Echoes | None:
+def echo_network(path: str | Path | None = None) -> Model:
+    """The shipped network, or a user's."""
+    network = load_model(Path(path or ECHO_NETWORK))
+    if network.shapes.keys() != {"slices", "logits"}:
+        raise InputError(
+            f"{path} is not a model for locate. "
+            "Give one that `needletrace train --method echoes` wrote."
+        )
+    return network
+
+
+def find_echoes(stack: Stack, model: str | Path | None = None) -> Echoes | None:
     """None where nothing in the stack changes from slice to slice, so that nothing is imaged."""
     voxels, pixel_mm = stack.voxels, stack.pixel_mm
     unrest = unrest_of(voxels)
@@ -51,14 +64,15 @@ def find_echoes(stack: Stack) -> Echoes | None:
     imaged = cv2.blur(unrest, (5, 5)) > 0.02 * unrest.mean()
     if not imaged.any():
         return None
-    marks = find_marks(voxels, unrest, pixel_mm)
+    network, marks = echo_network(model), find_marks(voxels, unrest, pixel_mm)
 
     def unrolled_from(probe_mm: Pair, slices: Array) -> tuple[BeamGrid, Array]:
         grid = BeamGrid.covering(imaged, pixel_mm, probe_mm)
         return grid, grid.unroll(without_marks(slices, marks, pixel_mm, probe_mm), pixel_mm)
 
     def clarity(probe_mm: Pair) -> float:
-        _, logits = _peaks(*unrolled_from(probe_mm, voxels[spread_over(len(voxels), TRIAL_SLICES)]))
+        trial = voxels[spread_over(len(voxels), TRIAL_SLICES)]
+        _, logits = _peaks(network, *unrolled_from(probe_mm, trial))
         return float(np.logaddexp(0, logits + 1).sum())
 
     probes = likely_probes(voxels, pixel_mm)
@@ -67,12 +81,12 @@ def find_echoes(stack: Stack) -> Echoes | None:
         clarities = [clarity(probe_mm) for probe_mm in probes]
         best = int(np.argmax([LIKELIEST_PROBE_BONUS * clarities[0], *clarities[1:]]))
     grid, unrolled = unrolled_from(probes[best], voxels)
-    places, logits = _peaks(grid, unrolled)
+    places, logits = _peaks(network, grid, unrolled)
     return Echoes(stack, grid, unrolled, places + stack.corners_mm[:, None], logits)
 
 
-def _peaks(grid: BeamGrid, unrolled: Array) -> tuple[Array, Array]:
-    network, table = load_model(ECHO_NETWORK), grey_table(unrolled)
+def _peaks(network: Model, grid: BeamGrid, unrolled: Array) -> tuple[Array, Array]:
+    table = grey_table(unrolled)
 
     def peaks_of(image: Array) -> tuple[Array, Array, Array]:
         [[planes]] = network.run(slices=cv2.LUT(image, table)[None, None])

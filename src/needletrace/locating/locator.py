@@ -28,6 +28,7 @@ def find_needles(
     count: int | None = None,
     axis: Axis | None = None,
     entry_end: EntryEnd | None = None,
+    model: str | None = None,
 ) -> list[Needle]:
     """Every needle in a volume, numbered from the patient's right to left.
 
@@ -43,6 +44,8 @@ def find_needles(
         The array axis along which the needles run, if it is not to be worked out.
     entry_end
         The end of that axis at which they enter, if it is not to be worked out.
+    model
+        An echo network in place of the shipped one.
 
     Raises
     ------
@@ -60,7 +63,7 @@ def find_needles(
         needles = fit_planned_needles(volume, plan)
     else:
         needles = _along_best_axis(
-            volume, [axis] if axis else likely_axes(volume), plan, count, entry_end
+            volume, [axis] if axis else likely_axes(volume), plan, count, entry_end, model
         )
     needles.sort(key=lambda needle: tuple(np.median(needle.path_mm, axis=0)))
     return [replace(needle, id=str(number)) for number, needle in enumerate(needles, 1)]
@@ -72,11 +75,12 @@ def _along_best_axis(
     plan: Sequence[Needle],
     count: int | None,
     entry_end: EntryEnd | None,
+    model: str | None,
 ) -> list[Needle]:
     best: list[Needle] = []
     for axis in axes:
         stack = stack_across(volume, axis)
-        if echoes := stack and find_echoes(stack):
+        if echoes := stack and find_echoes(stack, model):
             best = max(best, trace_needles(echoes, plan, count, entry_end), key=_convincing_mm)
         if _convincing_mm(best) >= CONVINCING_MM:
             break

@@ -40,10 +40,10 @@ class Sighting:
 class Method(ABC):
     """Follows one needle through frames of one size, whose times are known and never fall."""
 
-    model_version: str | None = None
-
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+        self.networks: dict[str, str] = {}
+        """The version of each network in use, starting with the one that `Setup.model` replaces."""
 
     @abstractmethod
     def update(self, frame: Frame) -> Sighting:

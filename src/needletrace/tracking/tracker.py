@@ -11,7 +11,7 @@ from needletrace.core.arrays import Array, Pair
 from needletrace.core.clip import Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import to_grey
-from needletrace.core.settings import checked_entry, checked_spacing
+from needletrace.core.settings import TrackSettings, checked_entry, checked_spacing
 from needletrace.core.track import SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.tracking.measures import Speedometer, describe
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
@@ -71,8 +71,13 @@ class Tracker:
 
     @property
     def model_version(self) -> str | None:
-        """Identifies the weights in use. None for a method without any."""
-        return self._method.model_version
+        """Identifies the weights that `model` replaces. None for a method without any."""
+        return next(iter(self.networks.values()), None)
+
+    @property
+    def networks(self) -> dict[str, str]:
+        """The start of the SHA-256 of each network in use, by name."""
+        return self._method.networks
 
     def reset(self) -> None:
         """Forget every earlier frame."""
@@ -166,3 +171,13 @@ class Tracker:
         if sighting.status == "seen" and (sighting.tip_r95_px or math.inf) > widest_px:
             return replace(sighting, status="uncertain", reason=sighting.reason or "vague")
         return replace(sighting, reason="") if sighting.status == "seen" else sighting
+
+
+def tracker_for(settings: TrackSettings) -> Tracker:
+    return Tracker(
+        entry_px=settings.entry_px,
+        spacing_mm=settings.spacing_mm,
+        view=settings.view,
+        method=settings.method,
+        model=settings.model,
+    )

@@ -9,7 +9,6 @@ import numpy as np
 
 from needletrace.api.reopening import reopen
 from needletrace.api.review.folder import CorrectedFolder, unknown_action
-from needletrace.api.track import tracker_for
 from needletrace.core.arrays import Pair
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.errors import InputError
@@ -24,6 +23,7 @@ from needletrace.formats.labels import LABELS_CSV, Label, label_from, write_labe
 from needletrace.formats.output import fingerprint, replacing, result_folder
 from needletrace.formats.track_files import TRACK_CSV, TRACK_JSON, read_track, write_track
 from needletrace.tracking.mending import Mender
+from needletrace.tracking.tracker import tracker_for
 from needletrace.viewer.content import TrackDetails, frame_row, track_heading
 from needletrace.viewer.frame_store import FrameStore
 

@@ -80,7 +80,7 @@ class MlpKalman(Method):
                 f"{setup.model} is not a model for mlp-kalman. "
                 "Give one that `needletrace train --method mlp-kalman` wrote."
             )
-        self.model_version = self._model.version
+        self.networks = {"perceptron": self._model.version}
         self._constants = constants or Constants()
         self._entry_px = np.array(setup.entry_px, float)
         self._recent: deque[Array] = deque(maxlen=windows.FRAMES)

@@ -25,7 +25,7 @@ class WholeNeedle(Method):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._detector, scorer = Detector(setup.model, setup.entry_px), shipped_scorer()
-        self.model_version = self._detector.model.version
+        self.networks = {"detector": self._detector.model.version, "scorer": scorer.version}
         self._viewfinder = Viewfinder(self._detector)
         self._proposer = Proposer(scorer, setup.entry_px, setup.spacing_mm)
         self._reporter = Reporter(scorer.calibration)

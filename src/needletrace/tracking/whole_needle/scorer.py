@@ -52,12 +52,13 @@ class Scorer:
     scores: Callable[[Array], Array]
     """From (proposals, `FEATURES`) to (proposals, `Score`)."""
     calibration: Calibration = Calibration()
+    version: str = ""
 
 
 def shipped_scorer() -> Scorer:
     model = load_model(SHIPPED_SCORER)
     calibration = Calibration(**{name: float(value) for name, value in model.notes.items()})
-    return Scorer(lambda features: model.run(features=features)[0], calibration)
+    return Scorer(lambda features: model.run(features=features)[0], calibration, model.version)
 
 
 def probabilities(scores: Array) -> tuple[Array, float]:

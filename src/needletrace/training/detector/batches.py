@@ -25,7 +25,7 @@ Batch = dict[str, Tensor]
 
 BATCH_SIZE = 32
 _AS_A_STILL = 0.55
-_WITH_ENTRY, _WITH_ENTRY_BESIDE_RIVAL = 0.1, 0.6
+_WITH_ENTRY, _WITH_ENTRY_BESIDE_RIVAL = 0.1, 0.85
 _ANOTHER_NEEDLES_ENTRY_PX = 70
 # Enough to learn where the probe is. Images are turned so that it is at the top.
 _UPSIDE_DOWN, _SIDEWAYS = 0.06, 0.04

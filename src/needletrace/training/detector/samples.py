@@ -58,9 +58,9 @@ def painted_sample(dice: Dice, backgrounds: Sequence[Background]) -> Sample:
     if dice.chance(0.05):  # A biopsy gun has fired.
         before = replace(before, inserted=length * dice.maybe(0.5, 0, 0.6))
     others, others_before = [], []
-    if is_in and dice.chance(0.05) and (rival := painting.draw_needle(shortest=0.2)):
+    if is_in and dice.chance(0.12) and (rival := painting.draw_needle(shortest=0.2)):
         others = [Moment(1, rival.path.length)]
-        inserted = rival.path.length - dice.maybe(0.3, -0.1, 0.3)
+        inserted = rival.path.length - dice.maybe(0.55, -0.1, 0.3)
         others_before = [replace(before, needle=1, inserted=inserted)]
     if dice.chance(0.1) and (track := painting.draw_needle(shortest=0.2)):
         painting.add_old_track(track, dice.between(0.2, 0.7) if is_in else dice.between(0.1, 0.25))

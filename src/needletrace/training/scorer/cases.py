@@ -102,14 +102,14 @@ def _clip(seed: int, backgrounds: Sequence[Background], model: Path | None) -> C
     fps = dice.scale(8, 30) if has_story or dice.chance(0.7) else dice.scale(3, 60)
     frames = round(fps * dice.between(3.5, 5) if has_story else dice.between(20, 80))
     settings = ClipSettings(frames, fps, (round(256 * dice.between(1, 1.6)), 256), script)
-    has_entry = script != "reinsert" and dice.chance(0.15)
+    has_entry = script != "reinsert" and dice.chance(0.2)
     is_painted = dice.chance(0.8 if script == "no-needle" else 0.55)
     if is_painted and script == "no-needle":
         tries = (paint_clip(seed + _FIRST_SEED * each, settings, backgrounds) for each in range(3))
         # A new scanner raises more false alarms than these backgrounds do, so take the worst.
         made = max(tries, key=lambda each: _first_odds(each, Detector(model)))
     elif is_painted:
-        made = paint_clip(seed, settings, backgrounds, rival=has_entry and dice.chance(0.4))
+        made = paint_clip(seed, settings, backgrounds, rival=has_entry and dice.chance(0.6))
     else:
         made = simulate_clip(seed, settings, backgrounds if dice.chance(0.5) else ())
     # Recordings often start with the needle in, and robots are far slower than hands.
