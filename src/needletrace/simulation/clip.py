@@ -163,10 +163,10 @@ def plan_moments(
     times_s: Array,
     motion: Motion,
     lengths: Sequence[float],
-    most_unrest: float = 1.0,
+    unrests: Pair = (0.1, 1.0),
 ) -> list[Moment]:
     """`lengths` are those of the needle's first path, and of its second if it has one."""
-    unrest = dice.scale(0.1, most_unrest)
+    unrest = dice.scale(*unrests)
     sway = [
         dice.wave(times_s, dice.between(1, 3)) * size * unrest for size in (0.025, 0.012, 0.012)
     ]

@@ -16,7 +16,9 @@ from needletrace.simulation.painting.brush import SIZE_PX
 from needletrace.simulation.painting.grounds import draw_ground, real_ground
 from needletrace.simulation.painting.painting import Painting
 
-_MOST_UNREST = 2.5
+_UNRESTS = 0.1, 2.5
+# Breathing, a muscle or a sweep slides layers along themselves, just as a needle slides.
+_SLIDING_UNRESTS = 2.5, 10.0
 
 
 def paint_clip(
@@ -49,7 +51,8 @@ def paint_clip(
     motion = plan_motion(dice, settings.script, times_s, lengths[0] * depth_mm)
     if motion.shadow:
         painting.add_obstacle(painting.needles[0], *(share * lengths[0] for share in motion.shadow))
-    moments = plan_moments(dice, times_s, motion, lengths, _MOST_UNREST)
+    slides = settings.script == "no-needle" and dice.chance(0.6)
+    moments = plan_moments(dice, times_s, motion, lengths, _SLIDING_UNRESTS if slides else _UNRESTS)
 
     height = settings.size_px[1]
     size_px = round(height * ground.brush.fan.aspect), height

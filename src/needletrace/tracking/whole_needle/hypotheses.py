@@ -16,9 +16,9 @@ _NEWCOMER = 2e-6
 _LONGEST_UNSUPPORTED_S = 1.5
 _MEMORY_S = np.array([[0.1], [0.5], [2.5]])
 _REMEMBERED = slice(Clue.LOG_ODDS, Clue.RIVALS + 1)
-_MOVES = 4
+_MOVES = 3
 MEMORY_SHAPE = (len(_MEMORY_S), _REMEMBERED.stop + _MOVES)
-_STATE = 9
+_STATE = 7
 HISTORY_SIZE = _STATE + math.prod(MEMORY_SHAPE)
 # A person's word holds along a track, but fades while the track has nothing to go on.
 _WORD_FADES_S = 1.0
@@ -47,8 +47,6 @@ class Hypothesis:
     abruptness: float = 0.0
     unsupported_s: float = 0.0
     """Since any candidate bore it out, even one in a shadow."""
-    travel: tuple[float, float] = (0.0, 0.0)
-    """How far it is, in units, past the least and short of the most that it has slid in."""
     length: float = 0.0
     """Of the needle that is in the image, in units."""
     word: float = 0.0
@@ -105,7 +103,6 @@ def _heir(
     # Jitter and leaps cover no new ground: only a move that was foreseen does.
     is_slide = moved * expected > 0 and belief.unplaced_s == old.unplaced_s == 0
     slid = min(moved, expected, key=abs) if is_slide else 0.0
-    past_least, short_of_most = parent.travel
     if parent.word < 0:
         word = min(parent.word + abs(slid) / _DENIED_REACH, 0)
     else:
@@ -116,14 +113,17 @@ def _heir(
         parent.memory * share,
         abruptness,
         0.0 if candidate else parent.unsupported_s + elapsed_s,
-        (max(past_least + slid, 0) * share, max(short_of_most - slid, 0) * share),
-        parent.length + moved,
+        max(parent.length + moved, 1e-6),
         word,
     )
 
 
 def remember(hypotheses: list[Hypothesis], clues: Array, tick: Tick) -> Array:
-    """Adds a frame's clues to each one's memory, and gives its history as (hypotheses, numbers)."""
+    """Adds a frame's clues to each one's memory, and gives its history as (hypotheses, numbers).
+
+    Its speed is left out. Real tissue slides too and real needles rest, far more than simulated
+    ones, and the detector has already weighed the frame's change.
+    """
     states, moves, elapsed_s = [], [], abs(tick.interval_s)
     for each, (share, length) in zip(
         hypotheses, clues[:, [Clue.SHARE, Clue.LENGTH]].tolist(), strict=True
@@ -131,12 +131,10 @@ def remember(hypotheses: list[Hypothesis], clues: Array, tick: Tick) -> Array:
         belief, candidate = each.belief, each.candidate
         pull = share * min(elapsed_s / 0.1, 1) if each.length else 1
         each.length += pull * (length * LENGTH_SCALE - each.length) + 1e-6
-        step = 1 if tick.pushed_mm is None else tick.pushed_mm / tick.interval_s
-        speed = math.tanh(belief.rate * step / tick.unit_px / 40)
-        moves.append((1, belief.unplaced_s == 0, each.abruptness, speed))
+        moves.append((1, belief.unplaced_s == 0, each.abruptness))
         states.append(
             (
-                *(1, speed, each.abruptness, math.tanh(sum(each.travel) / 30)),
+                *(1, each.abruptness),
                 math.log(belief.along / tick.unit_px**2 + 0.1) / 4,
                 math.log(candidate.sd_px / tick.unit_px) if candidate else 1,
                 *(math.sqrt(belief.unplaced_s), math.sqrt(each.unsupported_s)),

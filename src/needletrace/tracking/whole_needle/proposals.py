@@ -30,11 +30,12 @@ _LEAST_PROBABILITY = 1e-4
 _FIRST_INTERVAL_S = 1 / 30
 _SAME_TIP_SDS = 4.0
 # The log odds that a person's word adds or takes away.
-_WORD = 14.0
+_WORD = 30.0
 # Each frame is judged with at least this much of what follows, and memory stays bounded.
 _LAG_S = 2.5
 _MOST_HELD = 1500
 
+HISTORIES = slice(len(Clue), len(Clue) + 2 * HISTORY_SIZE)
 _PAST = slice(len(Clue), len(Clue) + HISTORY_SIZE)
 _FUTURE = slice(_PAST.stop, _PAST.stop + HISTORY_SIZE)
 

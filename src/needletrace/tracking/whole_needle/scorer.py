@@ -40,10 +40,11 @@ class Score(IntEnum):
 class Calibration:
     """Set when the model is fitted, on clips that it did not learn from."""
 
-    coverage: float = 0.95
-    """The share of the model's odds that a radius must hold, to hold 95% of true tips."""
-    least_confidence: float = 0.3
-    """Below it, a frame is `absent`."""
+    radius_price: float = 0.03
+    """The probability that a radius must gain to grow by a factor of e. It is set so that 95% of
+    true tips are held, which this rule does with the narrowest radii."""
+    least_presence: float = 0.3
+    """With a needle less probable than this, a frame is `absent`."""
     seen_confidence: float = 0.9
 
 

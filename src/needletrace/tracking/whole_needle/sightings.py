@@ -20,6 +20,7 @@ CLOSE = SEEN_SHARE_OF_SECTOR * INPUT_PX
 _STUB = 8.0
 # It takes far less to go on following a needle that has been seen than to report a new one.
 _SHARE_TO_GO_ON = 0.3
+_LONGEST_GAP_S = 1.0
 _ENTRY_LAG_S = 0.3
 
 
@@ -29,6 +30,8 @@ class BestGuess:
 
     index: int
     confidence: float
+    presence: float
+    """The probability of a needle on its line, whose tip may be hidden or hard to place."""
     radii: Array
     held: Array
     """The probability that the tip is within each of `radii` units, if there is a needle."""
@@ -36,20 +39,24 @@ class BestGuess:
     """The probability of the proposals that are not close to it."""
     shows: bool
 
-    def radius(self, coverage: float) -> float:
-        return float(np.interp(coverage, self.held, self.radii))
+    def radius(self, price: float) -> float:
+        return float(self.radii[np.argmax(self.held - price * np.log(self.radii))])
 
 
 def best_guess(proposals: Proposals) -> BestGuess:
     scores, tips_px = proposals.scores, np.array([tip for tip, _ in proposals.tips])
     here, elsewhere = probabilities(scores)
-    distances = np.abs(tips_px - tips_px[:, None]) / proposals.observation.evidence.view.unit_px
+    unit_px = proposals.observation.evidence.view.unit_px
+    distances = np.abs(tips_px - tips_px[:, None]) / unit_px
     index = int(np.argmax(np.maximum(1 - distances / CLOSE, 0) @ here + here / 10))
     radii, within = reach(scores, distances[index])
     is_close = distances[index] < CLOSE
+    tip_px, heading = proposals.tips[index]
+    is_in_line = np.abs(((tips_px - tip_px) / heading).imag) < CLOSE * unit_px
     return BestGuess(
         index,
         confidence=float(np.interp(CLOSE, radii, within)),
+        presence=float(here @ is_in_line),
         radii=radii,
         held=within / (here.sum() + elsewhere),
         rivals=float(here @ ~is_close),
@@ -65,27 +72,27 @@ class Reporter:
         self._last: tuple[float, Array] | None = None
         """The time and the shaft of the frame before, if it had one."""
         self._absence = "no-needle"
+        self._followed_until_s = -math.inf
 
     def sighting(self, proposals: Proposals) -> Sighting:
         calibration, last, self._last = self._calibration, self._last, None
         if not proposals.tips:
             return Sighting("absent", reason=self._absence)
         guess, unit_px = best_guess(proposals), proposals.observation.evidence.view.unit_px
-        # A hidden tip is seldom close to the guess at it, but its needle is there all the same.
-        present = (
-            guess.confidence if guess.shows else float(probabilities(proposals.scores)[0].sum())
-        )
-        is_followed = last is not None and self._absence == "left-plane"
-        if present < calibration.least_confidence * (_SHARE_TO_GO_ON if is_followed else 1):
+        time_s = proposals.observation.time_s
+        is_followed = time_s <= self._followed_until_s
+        if guess.presence < calibration.least_presence * (_SHARE_TO_GO_ON if is_followed else 1):
             return Sighting("absent", guess.confidence, reason=self._absence)
         shaft_px = self._shaft(proposals, guess.index, last)
-        self._last = proposals.observation.time_s, shaft_px
+        self._last = time_s, shaft_px
         status, reason = self._verdict(proposals, guess)
-        if path_length(shaft_px) < 2 * CLOSE * unit_px:
-            self._absence = "no-needle"
-        elif status == "seen":  # A needle that is well in cannot be gone at once.
-            self._absence = "left-plane"
-        radius_px = guess.radius(calibration.coverage) * unit_px
+        if status == "seen":
+            # A needle that is well in cannot be gone at once.
+            is_well_in = path_length(shaft_px) > 2 * CLOSE * unit_px
+            self._absence = "left-plane" if is_well_in else "no-needle"
+        if self._absence == "left-plane" and (is_followed or status == "seen"):
+            self._followed_until_s = time_s + _LONGEST_GAP_S
+        radius_px = guess.radius(calibration.radius_price) * unit_px
         return Sighting(status, guess.confidence, shaft_px, radius_px, reason, unit_px * INPUT_PX)
 
     def _verdict(self, proposals: Proposals, guess: BestGuess) -> tuple[Status, str]:

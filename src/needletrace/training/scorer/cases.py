@@ -1,9 +1,8 @@
-"""Recordings and stills with a known answer, as the detector sees them."""
+"""Recordings and stills with a known answer, as the shipped detector sees them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from needletrace.core.arrays import Pair
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import Viewfinder, look_at_still
 from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
+from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.dice import Dice
 from needletrace.simulation.hand import Script
 from needletrace.simulation.painting.clip import paint_clip
@@ -22,10 +21,10 @@ from needletrace.training.detector.augmentation import draw_scanner, on_another_
 from needletrace.training.detector.samples import bare_sample, make_sample
 
 _SCRIPTS: dict[Script, float] = {
-    "free": 0.34,
-    "rest": 0.12,
-    "no-needle": 0.24,
-    "obstacle": 0.1,
+    "free": 0.27,
+    "rest": 0.22,
+    "no-needle": 0.2,
+    "obstacle": 0.11,
     "stop-hidden": 0.03,
     "pull-back-hidden": 0.02,
     "leave-plane": 0.05,
@@ -71,31 +70,29 @@ class Case:
         yield from zip([*causal, *proposer.with_hindsight(causal)], self.truths * 2, strict=True)
 
 
-def draw_cases(number: int, backgrounds: Sequence[Background], model: Path | None) -> list[Case]:
+def draw_cases(number: int, backgrounds: Sequence[Background]) -> list[Case]:
     """A clip and some stills."""
     seed = _FIRST_SEED + number
     stills = (
-        _still(seed, backgrounds, model, index, is_bare=index < _BARE_STILLS_A_CLIP)
+        _still(seed, backgrounds, index, is_bare=index < _BARE_STILLS_A_CLIP)
         for index in range(_BARE_STILLS_A_CLIP + _STILLS_A_CLIP)
     )
-    return [_clip(seed, backgrounds, model), *stills]
+    return [_clip(seed, backgrounds), *stills]
 
 
-def _still(
-    seed: int, backgrounds: Sequence[Background], model: Path | None, index: int, *, is_bare: bool
-) -> Case:
+def _still(seed: int, backgrounds: Sequence[Background], index: int, *, is_bare: bool) -> Case:
     dice = Dice(seed, index, 9)
     sample = (bare_sample if is_bare else make_sample)(seed, backgrounds, index)
     sample = on_another_scanner(dice, sample)
     shaft_px = sample.shaft_px
     entry_px = None if shaft_px is None or dice.chance(0.9) else _roughly(dice, shaft_px[-1])
-    detector = Detector(model, entry_px)
+    detector = Detector(entry_px=entry_px)
     evidence = look_at_still(detector, sample.frame).evidence(detector)
     truth = Truth(None if shaft_px is None else complex(*shaft_px[0]), sample.tip_shows)
     return Case([Observation(0.0, evidence)], [truth], is_bare, entry_px)
 
 
-def _clip(seed: int, backgrounds: Sequence[Background], model: Path | None) -> Case:
+def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
     dice = Dice(seed, 0, 10)
     script = list(_SCRIPTS)[dice.rng.choice(len(_SCRIPTS), p=list(_SCRIPTS.values()))]
     has_story = script not in ("free", "rest", "no-needle")
@@ -104,20 +101,16 @@ def _clip(seed: int, backgrounds: Sequence[Background], model: Path | None) -> C
     settings = ClipSettings(frames, fps, (round(256 * dice.between(1, 1.6)), 256), script)
     has_entry = script != "reinsert" and dice.chance(0.2)
     is_painted = dice.chance(0.8 if script == "no-needle" else 0.55)
-    if is_painted and script == "no-needle":
-        tries = (paint_clip(seed + _FIRST_SEED * each, settings, backgrounds) for each in range(3))
-        # A new scanner raises more false alarms than these backgrounds do, so take the worst.
-        made = max(tries, key=lambda each: _first_odds(each, Detector(model)))
-    elif is_painted:
+    if is_painted:
         made = paint_clip(seed, settings, backgrounds, rival=has_entry and dice.chance(0.6))
     else:
         made = simulate_clip(seed, settings, backgrounds if dice.chance(0.5) else ())
     # Recordings often start with the needle in, and robots are far slower than hands.
     first = 0 if has_story else round(frames * dice.maybe(0.5, 0, 0.5))
-    slowness = 1.0 if has_story or dice.chance(0.7) else dice.scale(1, 4)
+    slowness = 1.0 if has_story or dice.chance(0.6) else dice.scale(1, 6)
     shafts_px = [each.shaft_px for each in made.truth if each.shaft_px is not None]
     entry_px = _roughly(dice, shafts_px[-1][-1]) if has_entry and shafts_px else None
-    detector, has_depths = Detector(model, entry_px), dice.chance(0.3 if has_story else 0.1)
+    detector, has_depths = Detector(entry_px=entry_px), dice.chance(0.3 if has_story else 0.1)
     viewfinder, scanner = Viewfinder(detector), None
 
     case = Case([], [], False, entry_px, made.clip.spacing_mm if dice.chance(0.7) else None)
@@ -133,11 +126,6 @@ def _clip(seed: int, backgrounds: Sequence[Background], model: Path | None) -> C
         case.observations.append(Observation(time_s, evidence, depth_mm if has_depths else None))
         case.truths.append(Truth(truth.tip_px and complex(*truth.tip_px), truth.status == "seen"))
     return case
-
-
-def _first_odds(made: SimulatedClip, detector: Detector) -> float:
-    evidence = look_at_still(detector, next(iter(made.clip)).pixels).evidence(detector)
-    return max((each.odds for each in evidence.candidates), default=0)
 
 
 def _roughly(dice: Dice, point_px: np.ndarray) -> Pair:

@@ -1,9 +1,8 @@
 """Fits the scorer, by the likelihood of the true tips under its mixture of proposals."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,6 +13,7 @@ from torch.nn import functional
 from needletrace.core.arrays import Array
 from needletrace.simulation.backgrounds import Background
 from needletrace.tracking.whole_needle.clues import LOG_SCALE, Clue
+from needletrace.tracking.whole_needle.proposals import HISTORIES
 from needletrace.tracking.whole_needle.scorer import ANYWHERE, FEATURES, TAIL, Score, Scorer
 from needletrace.training.layers import exported
 from needletrace.training.loop import Progress, Schedule, fit
@@ -25,8 +25,10 @@ CLIPS = 1400
 _ROUNDS = (0.05, 0.15, 0.8)
 _CALIBRATION_SHARE = 0.25
 _HIDDEN_UNITS = 48
-_STEPS_A_CLIP, _BATCH_SIZE = 2, 512
+_STEPS_A_CLIP, _BATCH_SIZE = 1, 512
 _MOST_PROPOSALS = 12
+# As a share of each number's spread. It keeps the scorer from leaning on the simulator's habits.
+_HISTORY_NOISE = 0.35
 
 
 class ScorerNetwork(nn.Module):
@@ -83,7 +85,10 @@ class Examples:
         is_used = slots < self._counts[drawn, None]
         rows = (self._firsts[drawn, None] + slots) * is_used
         scores = torch.full((*rows.shape, len(Score)), -50.0)
-        scores[is_used] = network(self._features[rows[is_used]].float())
+        features = self._features[rows[is_used]].float()
+        histories = features[:, HISTORIES]
+        histories += torch.randn_like(histories) * histories.std(0) * _HISTORY_NOISE
+        scores[is_used] = network(features)
         here, elsewhere, log_scale, shows = scores.unbind(2)
         log_scale = log_scale.clamp(-2, 5)
         squared = self._distances[rows].square() * (-2 * log_scale).exp()
@@ -100,8 +105,6 @@ def train_scorer(
     seed: int,
     backgrounds: Sequence[Background],
     progress: Progress,
-    model: Path | None = None,
-    draw: Callable[[int, Sequence[Background], Path | None], list[Case]] = draw_cases,
 ) -> bytes:
     """The scorer as ONNX. `backgrounds` should be ones that the detector never learnt from."""
     counts = [math.ceil(share * clips) for share in (*_ROUNDS, _CALIBRATION_SHARE)]
@@ -109,7 +112,7 @@ def train_scorer(
 
     def cases(count: int) -> Iterable[Case]:
         for _, number in zip(range(count), numbers, strict=False):
-            yield from draw(seed * sum(counts) + number, backgrounds, model)
+            yield from draw_cases(seed * sum(counts) + number, backgrounds)
             progress(number + 1, sum(counts))
 
     torch.manual_seed(seed)
@@ -117,7 +120,7 @@ def train_scorer(
     rounds: list[Examples] = []
     for count in counts[:-1]:
         rounds.append(Examples(cases(count), Scorer(network.scores)))
-        schedule = Schedule(_STEPS_A_CLIP * count + 300, rate=5e-3, weight_decay=0.2)
+        schedule = Schedule(_STEPS_A_CLIP * count + 300, rate=8e-3, weight_decay=0.3)
         fit(network, lambda _: rounds[-1].loss(network), schedule, lambda *_: None)
     calibration = calibrate(cases(counts[-1]), Scorer(network.scores))
 
