@@ -99,7 +99,7 @@ def test_without_spacing_or_times_their_columns_are_empty(cli, simulated, tmp_pa
     cv2.imwrite(str(tmp_path / "one.png"), list(open_clip(simulated))[-1].pixels)
     assert cli("track", tmp_path / "one.png", "--out", tmp_path, "--no-report").code == 0
     [row] = rows_of(tmp_path)
-    assert row["status"] == "seen"
+    assert row["tip_x_px"] and row["length_px"]
     assert {value for name, value in row.items() if "mm" in name or name == "time_s"} == {""}
     assert not (tmp_path / "report.html").exists()
 

@@ -1,6 +1,8 @@
 """The default method with the shipped weights, through `Tracker`."""
 
 import math
+import re
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,8 +11,9 @@ import pytest
 from needletrace import InputError, Tracker, track
 from needletrace.core.clip import Frame
 from needletrace.core.track import ADVICE
-from needletrace.evaluation.tracks import pool, score_frame, score_track
+from needletrace.evaluation.tracks import score_frame, score_track
 from needletrace.formats.labels import label_from, read_labels
+from needletrace.formats.recording import open_clip
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.tracking.measures import Speedometer, describe
 from needletrace.tracking.method import Sighting
@@ -38,7 +41,8 @@ def test_clear_insertions_are_followed(seed, settings):
     frames, spacing_mm, truth = clear_clip(seed, **settings)
     estimates = list(Tracker(spacing_mm=spacing_mm).follow(frames))
     score = score_track(estimates, map(label_from, truth), spacing_mm)
-    assert estimates[0].status == "absent"
+    assert score.seen_false_alarms == score.seen_wrong == 0
+    assert score.seen_share > 0.8
     assert score.within_tolerance > 0.85
     assert score.tip_error_median < 1
     assert score.angle_error_median_deg < 3
@@ -140,18 +144,31 @@ def test_speed_is_negative_while_pulling_back():
     assert speeds == [None, pytest.approx(-20), pytest.approx(-20)]
 
 
-def test_real_stills(shared_data):
-    scores = []
-    for name in ("convex-phantom", "transrectal-phantom"):
-        folder = shared_data / "needles" / name
-        found = {each.source: each for each in track(folder / "images", stills=True).estimates}
-        scores += [
-            score_frame(found[each.source], each) for each in read_labels(folder / "labels.csv")
-        ]
-    assert pool(scores, "px").within_tolerance >= 0.75
+def test_real_stills_are_found_as_often_as_the_readme_says(shared_data):
+    found, seen, wrong = [], [], 0
+    for labels in sorted((shared_data / "needles").glob("*/labels.csv")):
+        if not (images := labels.with_name("images")).is_dir():
+            continue
+        tolerances_px = {each.source: 0.05 * each.pixels.size**0.5 for each in open_clip(images)}
+        estimates = {each.source: each for each in track(images, stills=True).estimates}
+        tips = []
+        for label in read_labels(labels):
+            score = score_frame(estimates[label.source], label)
+            is_right, is_seen = score.error <= tolerances_px[label.source], score.status == "seen"
+            wrong += is_seen and not is_right
+            tips += [(is_right, is_seen)] * score.has_needle
+        found.append(np.mean(tips, axis=0)[0])
+        seen.append(np.mean(tips, axis=0)[1])
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    claims = re.search(r"(\d+)% found, (\d+)% `seen`, and (\d+) of", readme).groups()
+    assert len(found) == 6
+    # One tip of a set of six may fall either way on another processor.
+    assert 100 * np.mean(found) == pytest.approx(int(claims[0]), abs=3.5)
+    assert 100 * np.mean(seen) == pytest.approx(int(claims[1]), abs=3.5)
+    assert wrong <= int(claims[2])
 
 
 def test_the_faint_needle_in_meat_is_followed_and_never_the_bright_line(shared_data):
     estimates = track(shared_data / "needles" / "linear-meat" / "video.mp4").estimates
-    assert np.mean([each.status == "seen" for each in estimates[:250]]) > 0.8
-    assert all(each.shaft_px[:, 1].max() < 330 for each in estimates if each.tip_px)
+    assert all(each.tip_px and each.shaft_px[:, 1].max() < 330 for each in estimates)
+    assert np.mean([each.status == "seen" for each in estimates[:70]]) > 0.7

@@ -50,7 +50,7 @@ class Evidence:
     def at(self, points_px: Array) -> tuple[Array, Array]:
         """The planes at points, (..., 2), and whether each point is in the view."""
         cells = np.rint(px_to_cells(self.view.image_to_square(points_px))).astype(np.intp)
-        within = cells.clip(0, CELLS - 1)
+        within = np.minimum(np.maximum(cells, 0), CELLS - 1)  # `clip` is slow on a few numbers
         values = self.planes[within[..., 1], within[..., 0]].astype(np.float32)
         return values, (cells == within).all(axis=-1)
 
@@ -66,10 +66,8 @@ def read_maps(maps: Array, view: View) -> Evidence:
     least = max(_LEAST_ODDS, _LEAST_SHARE_OF_BEST * float(near.max()))
     peaks = np.flatnonzero((soft == cv2.dilate(soft, _PEAK_APART)) & (near > least))
     peaks = peaks[np.argsort(-near.ravel()[peaks])[:_MOST_CANDIDATES]]
-    planes = np.empty((CELLS, CELLS, 5), np.float16)
-    planes[..., 0] = np.log(np.maximum(near, 1e-9))
-    for place, plane in enumerate((Map.SHAFT, Map.TIP_SHOWS, Map.HEADING_X, Map.HEADING_Y), 1):
-        planes[..., place] = maps[plane]
+    kept = maps[[Map.SHAFT, Map.TIP_SHOWS, Map.HEADING_X, Map.HEADING_Y]]
+    planes = cv2.merge([np.log(np.maximum(near, 1e-9)), *kept]).astype(np.float16)
     candidates = _candidates(maps, odds, peaks, view) if len(peaks) else []
     return Evidence(view, candidates, float(odds.sum()), planes)
 

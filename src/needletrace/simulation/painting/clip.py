@@ -16,6 +16,8 @@ from needletrace.simulation.painting.brush import SIZE_PX
 from needletrace.simulation.painting.grounds import draw_ground, real_ground
 from needletrace.simulation.painting.painting import Painting
 
+# Two needles from one place could not be told apart by their entry.
+_RIVAL_APART = 0.25
 _UNRESTS = 0.1, 2.5
 # Breathing, a muscle or a sweep slides layers along themselves, just as a needle slides.
 _SLIDING_UNRESTS = 2.5, 10.0
@@ -40,7 +42,9 @@ def paint_clip(
         ground = (real_ground if bare else draw_ground)(dice, backgrounds)
         painting = Painting(dice, ground, backgrounds, bare=bare)
         if all(painting.draw_needle(shortest=0.35, throughout=True) for _ in range(wanted)):
-            break
+            entries = [needle.path.points(np.zeros(1)) for needle in painting.needles]
+            if not rival or np.linalg.norm(entries[0] - entries[-1]) > _RIVAL_APART:
+                break
     lengths = [needle.path.length for needle in painting.needles]
     if not bare and dice.chance(0.2) and (track := painting.draw_needle(shortest=0.2)):
         painting.add_old_track(

@@ -33,7 +33,7 @@ _SAME_TIP_SDS = 4.0
 _WORD = 30.0
 # Each frame is judged with at least this much of what follows, and memory stays bounded.
 _LAG_S = 2.5
-_MOST_HELD = 1500
+_MOST_HELD = 1000
 
 HISTORIES = slice(len(Clue), len(Clue) + 2 * HISTORY_SIZE)
 _PAST = slice(len(Clue), len(Clue) + HISTORY_SIZE)
@@ -97,7 +97,7 @@ class Proposer:
         for latest in stream:
             held.append(latest)
             now_s = latest.observation.time_s
-            if now_s - held[0].observation.time_s > 4 * _LAG_S or len(held) > _MOST_HELD:
+            if now_s - held[0].observation.time_s > 6 * _LAG_S or len(held) > _MOST_HELD:
                 ripe = sum(now_s - each.observation.time_s > _LAG_S for each in held)
                 count = max(ripe, len(held) // 2)
                 yield from self._both_ways(held, count)

@@ -41,8 +41,8 @@ class Calibration:
     """Set when the model is fitted, on clips that it did not learn from."""
 
     radius_price: float = 0.03
-    """The probability that a radius must gain to grow by a factor of e. It is set so that 95% of
-    true tips are held, which this rule does with the narrowest radii."""
+    """The probability that a radius must gain to grow by a factor of e. Of the rules that hold
+    a given share of true tips, this one gives the narrowest radii."""
     least_presence: float = 0.3
     """With a needle less probable than this, a frame is `absent`."""
     seen_confidence: float = 0.9

@@ -102,7 +102,9 @@ def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
     has_entry = script != "reinsert" and dice.chance(0.2)
     is_painted = dice.chance(0.8 if script == "no-needle" else 0.55)
     if is_painted:
-        made = paint_clip(seed, settings, backgrounds, rival=has_entry and dice.chance(0.6))
+        # Only an entry can say that a needle in the picture is not the one that is meant.
+        rival = has_entry and dice.chance(0.6) and script != "no-needle"
+        made = paint_clip(seed, settings, backgrounds, rival=rival)
     else:
         made = simulate_clip(seed, settings, backgrounds if dice.chance(0.5) else ())
     # Recordings often start with the needle in, and robots are far slower than hands.
