@@ -1,4 +1,4 @@
-"""Short names for array types, and equality for what holds arrays."""
+"""Short names for arrays and boxes, with the little that all of them need."""
 
 from dataclasses import fields
 from typing import Any
@@ -24,3 +24,9 @@ def same_fields(one: Any, other: Any) -> bool:
     return all(
         np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b for a, b in pairs
     )
+
+
+def box_size(box: Box) -> float:
+    """The square root of its area."""
+    left, top, right, bottom = box
+    return ((right - left) * (bottom - top)) ** 0.5

@@ -45,11 +45,6 @@ class Sector:
     mask: Array
     """Boolean, of the image's size, and false outside the box and on text in the margins."""
 
-    @property
-    def size_px(self) -> float:
-        left, top, right, bottom = self.box
-        return ((right - left) * (bottom - top)) ** 0.5
-
 
 @dataclass(frozen=True)
 class _Marks:

@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Box
+from needletrace.core.arrays import Array, Box, box_size
 from needletrace.detection.layout import INPUT_PX
 
 Side = Literal["top", "bottom", "left", "right"]
@@ -31,8 +31,7 @@ class View:
     @cached_property
     def unit_px(self) -> float:
         """About one pixel of the square. Distances in it do not depend on the image's size."""
-        left, top, right, bottom = self.box
-        return ((right - left) * (bottom - top)) ** 0.5 / INPUT_PX
+        return box_size(self.box) / INPUT_PX
 
     @cached_property
     def _origin_px(self) -> Array:

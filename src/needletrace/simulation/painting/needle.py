@@ -114,9 +114,9 @@ class PaintedNeedle:
             profile *= 1 + (behind < dice.between(0.08, 0.4)) * (dimples - 0.4)
         return profile
 
-    def paint(self, layer: Array, shade: Array, course: Array, inserted: float) -> None:
-        """`course` is the path's own, moved as the probe and the hand have moved it."""
-        brush, path = self._brush, Path(self.path.along, course, self.path.length)
+    def paint(self, layer: Array, shade: Array, path: Path, inserted: float) -> None:
+        """`path` is the needle's own, moved as the probe and the hand have moved it."""
+        brush = self._brush
         count = int(np.searchsorted(self._along, inserted))
         along = inserted - np.arange(count)[::-1] * STEP
         points = path.points(along)

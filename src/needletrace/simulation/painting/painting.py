@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from needletrace.simulation.painting.brush import PX, SIZE_PX, blank
 from needletrace.simulation.painting.grounds import Ground
 from needletrace.simulation.painting.lookalikes import Lookalikes
 from needletrace.simulation.painting.needle import PaintedNeedle
-from needletrace.simulation.painting.paths import draw_needle_path
+from needletrace.simulation.painting.paths import Path, draw_needle_path
 
 _SHAPE = (SIZE_PX, SIZE_PX)
 _WARP_CELLS = 32
@@ -59,7 +60,7 @@ class Painting:
             if (path := draw_needle_path(dice, self._ground, shortest)) is None:
                 break
             if dice.chance(0.25):
-                self.add_lesion(path.points(np.array([path.length]))[0])
+                self._tissue.add_lesion(path.points(np.array([path.length]))[0])
             needle = PaintedNeedle(dice, self._brush, path, self._backgrounds)
             shares = (1, 0.7, 0.45) if throughout else (1,)
             shortfall = max(self._shortfall(needle, share * path.length) for share in shares)
@@ -68,9 +69,6 @@ class Painting:
                 self.needles.append(needle)
                 return needle
         return None
-
-    def add_lesion(self, near: Array) -> None:
-        self._tissue.add_lesion(near)
 
     def add_old_track(self, track: PaintedNeedle, share: float) -> None:
         """What an earlier pass has left: a needle's line, `share` as bright, and without a tip."""
@@ -122,20 +120,18 @@ class Painting:
         """From the tip to the entry."""
         needle = self.needles[moment.needle or 0]
         along = np.linspace(moment.inserted, 0, SHAFT_POINTS)
-        course = self._course(needle, moment)
-        points = np.column_stack([np.interp(along, needle.path.along, axis) for axis in course.T])
-        return self._brush.to_px(points)
+        return self._brush.to_px(self._moved_path(needle, moment).points(along))
 
-    def _course(self, needle: PaintedNeedle, moment: Moment) -> Array:
-        """A hand also levers a needle about its entry."""
+    def _moved_path(self, needle: PaintedNeedle, moment: Moment) -> Path:
+        """The probe sways, and a hand levers a needle about its entry."""
         path = needle.path
         (dx, dy), lever_rad = path.heading(0), 2 * self._pivot * moment.strain
         course = path.course + path.along[:, None] * (-dy * lever_rad, dx * lever_rad)
-        return self._brush.fan.swayed(course, moment.sway)
+        return replace(path, course=self._brush.fan.swayed(course, moment.sway))
 
     def _with_needle(self, grey: Array, needle: PaintedNeedle, own: Moment, grain: Array) -> Array:
         layer, shade = blank(), blank()
-        needle.paint(layer, shade, self._course(needle, own), own.inserted)
+        needle.paint(layer, shade, self._moved_path(needle, own), own.inserted)
         if self._shadow is not None:
             layer *= 1 - self._shadow
         # Grey is logarithmic, so a needle 30 dB down has gone.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, box_size
 from needletrace.core.clip import Frame
 from needletrace.core.curve import fit_polynomial
 from needletrace.core.errors import InputError
@@ -84,7 +84,7 @@ class OutOfPlane(Method):
         if not lock.is_certain:
             radius_px += max(math.dist(rival.centre_px, lock.centre_px) for rival in rivals)
             return Sighting("uncertain", confidence / (1 + len(rivals)), point, radius_px, "rival")
-        return Sighting("seen", confidence, point, radius_px, sector_px=sector.size_px)
+        return Sighting("seen", confidence, point, radius_px, sector_px=box_size(sector.box))
 
     def follow(
         self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors

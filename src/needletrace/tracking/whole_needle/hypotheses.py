@@ -98,13 +98,8 @@ def _heir(
     """`share` is how much of its parent's past it may claim."""
     old, elapsed_s = parent.belief, abs(tick.interval_s)
     moved = ((belief.tip_px - old.tip_px) / old.heading).real / tick.unit_px
-    step = tick.interval_s if tick.pushed_mm is None else tick.pushed_mm
-    expected = old.rate * step / tick.unit_px
-    # Jitter and leaps cover no new ground: only a move that was foreseen does.
-    is_slide = moved * expected > 0 and belief.unplaced_s == old.unplaced_s == 0
-    slid = min(moved, expected, key=abs) if is_slide else 0.0
     if parent.word < 0:
-        word = min(parent.word + abs(slid) / _DENIED_REACH, 0)
+        word = min(parent.word + _slid(old, belief, moved, tick) / _DENIED_REACH, 0)
     else:
         word = parent.word * share * (1 if candidate else math.exp(-elapsed_s / _WORD_FADES_S))
     return Hypothesis(
@@ -116,6 +111,13 @@ def _heir(
         max(parent.length + moved, 1e-6),
         word,
     )
+
+
+def _slid(old: Belief, new: Belief, moved: float, tick: Tick) -> float:
+    """Jitter and leaps cover no new ground: only a move that was foreseen does."""
+    expected = old.rate * tick.step / tick.unit_px
+    is_slide = moved * expected > 0 and new.unplaced_s == old.unplaced_s == 0
+    return min(abs(moved), abs(expected)) if is_slide else 0.0
 
 
 def remember(hypotheses: list[Hypothesis], clues: Array, tick: Tick) -> Array:

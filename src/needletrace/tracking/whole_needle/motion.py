@@ -32,6 +32,11 @@ class Tick(NamedTuple):
     unit_px: float
     px_per_mm: float | None
 
+    @property
+    def step(self) -> float:
+        """What a rate is multiplied by: a robot's millimetres, or else seconds."""
+        return self.interval_s if self.pushed_mm is None else self.pushed_mm
+
 
 class Belief(NamedTuple):
     tip_px: complex
@@ -78,8 +83,7 @@ def forecast(belief: Belief, tick: Tick) -> Belief:
     is_driven, elapsed_s = tick.pushed_mm is not None, abs(tick.interval_s)
     if is_driven != was_driven:
         (rate, variance), cross = _unknown_rate(tick), 0.0
-    step = tick.interval_s if tick.pushed_mm is None else tick.pushed_mm
-    gained = elapsed_s * tick.unit_px**2
+    step, gained = tick.step, elapsed_s * tick.unit_px**2
     wander = elapsed_s * (rate / 30) ** 2 if is_driven else _STEADY_SPEED * gained
     return Belief(
         tip_px + heading * (rate * step),
@@ -99,8 +103,8 @@ def _abrupt(ahead: Belief, tick: Tick) -> tuple[float, float, float, float]:
     gap_s = math.copysign(ahead.unplaced_s, tick.interval_s)
     gained = ahead.unplaced_s * tick.unit_px**2
     # No hand speeds up for ever.
-    wander = 0.0 if ahead.is_driven else _ABRUPT_SPEED * gained / (1 + 20 * ahead.unplaced_s)
-    wander += 0.0 if ahead.is_driven else ahead.rate**2
+    by_hand = _ABRUPT_SPEED * gained / (1 + 20 * ahead.unplaced_s) + ahead.rate**2
+    wander = 0.0 if ahead.is_driven else by_hand
     return (
         ahead.along + gap_s * gap_s * wander / 3 + _ABRUPT_SLIP * gained,
         ahead.cross + gap_s * wander / 2,

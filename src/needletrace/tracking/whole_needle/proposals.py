@@ -155,10 +155,7 @@ class Proposer:
 
     def _tick(self, before: Observation | None, now: Observation) -> Tick:
         interval_s = now.time_s - before.time_s if before else _FIRST_INTERVAL_S
-        pushed_mm = None
-        if now.depth_mm is not None and (before is None or before.depth_mm is not None):
-            pushed_mm = (
-                now.depth_mm - before.depth_mm if before and before.depth_mm is not None else 0.0
-            )
+        from_mm, to_mm = (before or now).depth_mm, now.depth_mm
+        pushed_mm = None if from_mm is None or to_mm is None else to_mm - from_mm
         px_per_mm = None if self.spacing_mm is None else math.prod(self.spacing_mm) ** -0.5
         return Tick(interval_s or 1e-3, pushed_mm, now.evidence.view.unit_px, px_per_mm)

@@ -69,12 +69,11 @@ def probabilities(scores: Array) -> tuple[Array, float]:
     return shares[:, Score.HERE], float(shares[:, Score.ELSEWHERE].sum())
 
 
-def reach(scores: Array, distances: Array) -> tuple[Array, Array]:
+def reach(scores: Array, here: Array, elsewhere: float, distances: Array) -> tuple[Array, Array]:
     """Radii round a point, in units, and the probability that there is a tip within each.
 
-    `distances` run from that point to each proposal.
+    `here` and `elsewhere` are the `probabilities`. `distances` run from the point to each proposal.
     """
-    here, elsewhere = probabilities(scores)
     spare = np.maximum(_RADII**2 - distances[:, None] ** 2, 0)
     held = 1 - (1 + spare * (np.exp(-2 * scores[:, Score.LOG_SCALE, None]) / TAIL)) ** (-TAIL / 2)
     return _RADII, here @ held + elsewhere * np.minimum(_RADII / ANYWHERE, 1) ** 2

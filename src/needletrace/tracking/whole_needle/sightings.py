@@ -49,7 +49,7 @@ def best_guess(proposals: Proposals) -> BestGuess:
     unit_px = proposals.observation.evidence.view.unit_px
     distances = np.abs(tips_px - tips_px[:, None]) / unit_px
     index = int(np.argmax(np.maximum(1 - distances / CLOSE, 0) @ here + here / 10))
-    radii, within = reach(scores, distances[index])
+    radii, within = reach(scores, here, elsewhere, distances[index])
     is_close = distances[index] < CLOSE
     tip_px, heading = proposals.tips[index]
     is_in_line = np.abs(((tips_px - tip_px) / heading).imag) < CLOSE * unit_px
