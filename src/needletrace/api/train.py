@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from needletrace.core.errors import InputError
+from needletrace.detection.detector import Detector
 from needletrace.formats.output import replacing
 from needletrace.simulation.backgrounds import Background, load_backgrounds
 
@@ -42,6 +43,7 @@ def train(
     method: Network = "default",
     backgrounds: str | Path | None = None,
     leave_out: Collection[str] = (),
+    model: str | Path | None = None,
     steps: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -57,10 +59,15 @@ def train(
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
         The scorer learns from those alone, as it must meet tissue that is new to the detector.
+    model
+        A detector to train further, in place of starting from random weights.
     """
     require_training_extra()
     out = Path(out)
     checkpoint = None
+    if model and method != "default":
+        raise InputError("--model is a 2D detector to train further. Drop it, or --method.")
+    start = Detector(Path(model)).model.stored if model else None
     with model_file(out, overwrite, steps, seed) as draft:
         images = []
         if backgrounds and method == "scorer" and leave_out:
@@ -85,9 +92,9 @@ def train(
             from needletrace.training.detector import fitting as detector
 
             steps = steps or detector.STEPS
-            checkpoint = _checkpoint_path(out, steps, seed, images)
+            checkpoint = _checkpoint_path(out, f"{steps} {seed}".encode() + (start or b""), images)
             checkpoint.parent.mkdir(exist_ok=True)
-            stored = detector.train_detector(steps, seed, images, progress, checkpoint)
+            stored = detector.train_detector(steps, seed, images, progress, checkpoint, start)
         draft.write_bytes(stored)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)
@@ -95,9 +102,9 @@ def train(
             checkpoint.parent.rmdir()
 
 
-def _checkpoint_path(out: Path, steps: int, seed: int, images: Sequence[Background]) -> Path:
+def _checkpoint_path(out: Path, settings: bytes, images: Sequence[Background]) -> Path:
     """Named after all that decides a run, so that no other run takes it up."""
-    digest = hashlib.sha256(f"{steps} {seed}".encode())
+    digest = hashlib.sha256(settings)
     for image in images:
         digest.update(image.pixels.tobytes())
     return out.with_name(f"{out.name}.work") / f"{digest.hexdigest()[:12]}.pt"

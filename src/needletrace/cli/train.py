@@ -42,7 +42,7 @@ def train(
     hold_back
         With --labels: parts of the names of the recordings to test on, in place of a random third.
     model
-        With --labels: the weights to start from, in place of the shipped ones.
+        The detector to start from, in place of the shipped one with --labels, or of nothing.
     method
         The network to train from nothing: the 2D detector, the perceptron, the 3D echoes, or the
         tracker's scorer.
@@ -61,8 +61,8 @@ def train(
 
     if labels and (method != "default" or backgrounds or leave_out):
         raise InputError("--labels adapts the default detector. Drop --method and --backgrounds.")
-    if not labels and (inputs or hold_back or model):
-        raise InputError("--input, --hold-back and --model are for adapting. Add --labels.")
+    if not labels and (inputs or hold_back):
+        raise InputError("--input and --hold-back are for adapting. Add --labels.")
     from_nothing.require_training_extra()
     if labels:
         from needletrace.api.adapt import adapt
@@ -87,6 +87,7 @@ def train(
                 method=method,
                 backgrounds=backgrounds,
                 leave_out=leave_out,
+                model=model,
                 steps=steps,
                 seed=seed,
                 overwrite=overwrite,

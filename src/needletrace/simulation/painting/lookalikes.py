@@ -47,6 +47,17 @@ class Lookalikes:
         inside = step(-outside / dice.scale(0.002, 0.012))
         self.grey = self.grey * (1 - inside * dice.between(0.3, 0.95))
 
+    def add_capsule(self, through: Array, heading: Array) -> None:
+        """The bright wall of an organ that a needle with this heading would meet or pierce."""
+        dice = self._dice
+        radius = dice.scale(0.12, 0.5)
+        bearing_rad = math.atan2(heading[1], heading[0]) + dice.around(1)
+        centre = through + radius * np.array([math.cos(bearing_rad), math.sin(bearing_rad)])
+        outside = self._outside_oval(centre, radius, dice.between(0.9, 1))
+        self.grey = self.grey * (1 - step(-outside / 0.006) * dice.maybe(0.7, 0, 0.7))
+        rim = bell(outside / (dice.scale(1, 4.5) * PX))
+        self._lay(rim * (0.8 + 0.25 * dice.field(_SHAPE, 12, 12)).clip(0, 1.2))
+
     def line(self) -> Array:
         """A layer with one line: a wall that runs right across, a winding sheet, or a speck."""
         dice, kind = self._dice, self._dice.between(0, 1)
@@ -56,7 +67,7 @@ class Lookalikes:
         if kind < 0.3:
             half_length, curvature, wander = (
                 2.0,
-                dice.maybe(0.6, -0.6, 0.6),
+                dice.maybe(0.8, -0.9, 0.9),
                 dice.maybe(0.5, 0, 0.1),
             )
         elif kind < 0.55:

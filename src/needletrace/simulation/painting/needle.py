@@ -20,7 +20,8 @@ class PointEcho:
 
     def __init__(self, dice: Dice, shaft_blur_px: tuple[float, float]) -> None:
         along_px = min(shaft_blur_px[1] * dice.between(0.9, 1.6) + dice.between(0, 1.8), 4.5)
-        self.blur_px = min(max(shaft_blur_px[0], along_px) * dice.between(0.9, 2), 8), along_px
+        across_px = min(max(shaft_blur_px[0], along_px) * dice.between(0.9, 2), 8)
+        self.blur_px = across_px + dice.maybe(0.15, 2, 7), along_px
         self.strength = dice.between(0.9, 2.2)
         self._comet = dice.maybe(0.3, 0.2, 0.8), dice.scale(0.02, 0.6), dice.maybe(0.4, 1, 3)
         self._wings = dice.maybe(0.35, 0.2, 0.7), dice.scale(0.015, 0.12), dice.between(0, 4)
@@ -67,8 +68,11 @@ class PaintedNeedle:
         self._bevel_drop = dice.maybe(0.35, -2, 3.5) * PX
         # The echo of a bevel is seen a little short of its point, or past it.
         self._tip_behind = dice.between(-0.5, 1.2) * self.look.blur_px[1] * PX
+        # A long bevel echoes most at its heel, and tapers from there to its point.
+        self._heel = dice.maybe(0.12, 4, 9) * self.look.blur_px[1] * PX if self._tip else 0.0
+        self._heel = min(self._heel, 0.06, path.length / 4)
         self._towards_tip = self._draw_towards_tip(dice)
-        self._ghost = dice.maybe(0.22, 0.15, 0.65)
+        self._ghost = dice.maybe(0.27, 0.15, 0.65)
         self._ghost_side = -1 if dice.chance(0.7) else 1
         self._ghost_course = dice.between(0, 0.04), dice.between(0, 0.22), dice.between(-0.2, 0.15)
         self._ghost_width_px = dice.scale(0.8, 8)
@@ -100,7 +104,9 @@ class PaintedNeedle:
         profile = step(behind / (dice.scale(0.3, 2) * PX) - 1)
         if self._floats:
             return profile
-        if self._tip and dice.chance(0.4):  # The shaft fades, and the tip's echo stands alone.
+        if self._heel:
+            profile *= 1 - dice.between(0, 0.5) * (1 - behind / self._heel).clip(0)
+        elif self._tip and dice.chance(0.4):  # The shaft fades, and the tip's echo stands alone.
             reach = min(dice.scale(0.02, 0.35), self.path.length / 2.5)
             self._tip.strength = max(self._tip.strength, 1.4)
             profile *= 1 - dice.between(0.5, 1) * step((reach - behind) / (reach / 5))
@@ -124,7 +130,7 @@ class PaintedNeedle:
         texture = along - inserted * self._texture_slides
         self.look.paint(layer, brush, points, texture, profile)
         if self._tip:
-            last = inserted - self._tip_behind - self._tip.blur_px[1] * PX
+            last = inserted - self._heel - self._tip_behind - self._tip.blur_px[1] * PX
             bevel = path.points(np.arange(last - self._bevel, last + STEP / 2, STEP))
             self._tip.paint(layer, brush, np.add(bevel, (0, self._bevel_drop)), 1.0)
         self._paint_artefacts(layer, path, inserted, points, profile)

@@ -46,6 +46,9 @@ class Painting:
         self._patches *= dice.between(0, 0.2)
         knots = 3 + dice.index(4)
         self._strain = [dice.field((_WARP_CELLS,) * 2, knots, knots) for _ in "xy"]
+        # Lung, liver and muscle slide under the layers above them.
+        below = np.linspace(0, 1, _WARP_CELLS)[:, None] - dice.between(0, 0.5)
+        self._strain[0] = self._strain[0] + dice.maybe(0.2, -8, 8) * step(below / 0.015)
         self._drag, self._pivot = dice.maybe(0.5, 0, 0.012), dice.maybe(0.4, -1, 1)
         self._shadow: Array | None = None
         self._hidden = (0.0, 0.0)
@@ -61,6 +64,9 @@ class Painting:
                 break
             if dice.chance(0.25):
                 self._tissue.add_lesion(path.points(np.array([path.length]))[0])
+            if dice.chance(0.1):
+                met = path.length * (1 - dice.maybe(0.6, 0, 0.5))
+                self._tissue.add_capsule(path.points(np.array([met]))[0], path.heading(met))
             needle = PaintedNeedle(dice, self._brush, path, self._backgrounds)
             shares = (1, 0.7, 0.45) if throughout else (1,)
             shortfall = max(self._shortfall(needle, share * path.length) for share in shares)

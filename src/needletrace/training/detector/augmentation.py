@@ -20,6 +20,7 @@ Filter = Callable[[Array], Array]
 _SQUARE = (INPUT_PX, INPUT_PX)
 _TIP_MARGIN_PX = 6
 _SHORTEST_SHAFT_PX = 25
+_FRAMING_TRIES = 6
 
 
 def on_another_scanner(dice: Dice, sample: Sample) -> Sample:
@@ -48,13 +49,17 @@ def draw_scanner(
 def _draw_framing(dice: Dice, shaft_px: Array | None) -> tuple[Array, Array | None]:
     """A crop, or a margin such as a sector found too loosely has, unless that loses the needle."""
     last, kind = INPUT_PX - 1, dice.between(0, 1)
-    if kind < 0.2:
-        scale = dice.scale(1.1, 1.7) * np.array([1, dice.scale(0.88, 1.15)])
-    elif kind < 0.32:
+    if kind < 0.26:
+        zoom = dice.scale(1.1, 1.7) if kind < 0.18 else dice.scale(1.7, 3)
+        scale = zoom * np.array([1, dice.scale(0.85, 1.25)])
+    elif kind < 0.36:
         scale = np.array([dice.scale(0.55, 1), dice.scale(0.65, 1)])
     else:
         scale = np.array([dice.scale(0.9, 1.12), dice.scale(0.9, 1.2)])
-    shift = last * (1 - scale) * (dice.between(0, 1), dice.between(0, 1) ** 3)
+    for _ in range(_FRAMING_TRIES):
+        shift = last * (1 - scale) * (dice.between(0, 1), dice.between(0, 1) ** 3)
+        if shaft_px is None or not _is_lost(shaft_px * scale + shift):
+            break
     # Unresampled pictures must be common, as only they have all of their detail.
     if kind > 0.7 or (shaft_px is not None and _is_lost(shaft_px * scale + shift)):
         scale, shift = np.ones(2), np.zeros(2)
@@ -88,6 +93,15 @@ def _draw_processing(dice: Dice) -> list[Filter]:
     if dice.chance(0.18):
         across_px, down_px = dice.between(0.4, 1.6), dice.between(0.3, 1)
         filters.append(lambda pixels: cv2.GaussianBlur(pixels, (7, 5), across_px, sigmaY=down_px))
+    if dice.chance(0.1):
+        glow, glow_px = dice.between(0.25, 0.6), dice.between(2, 5)
+
+        def compounded(pixels: Array) -> Array:
+            smooth = cv2.bilateralFilter(pixels, 5, 50, 3)
+            soft = cv2.stackBlur(smooth, (2 * round(2 * glow_px) + 1, 2 * round(glow_px) + 1))
+            return cv2.addWeighted(smooth, 1 - glow, soft, glow, 0)
+
+        filters.append(compounded)
     if dice.chance(0.22):
         amount, blur_px = dice.between(0.3, 1.5), dice.between(0.8, 2.5)
 

@@ -1,7 +1,6 @@
 """Turns samples into augmented batches with their targets."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -24,7 +23,9 @@ from needletrace.training.detector.samples import Sample
 Batch = dict[str, Tensor]
 
 BATCH_SIZE = 32
-_AS_A_STILL = 0.55
+_AS_A_STILL = 0.6
+# Without motion, a needle that has just come in looks like any bright speck at the sector's edge.
+_STUB_PX, _STUB_AS_A_STILL = 45, 0.25
 _WITH_ENTRY, _WITH_ENTRY_BESIDE_RIVAL = 0.1, 0.85
 _ANOTHER_NEEDLES_ENTRY_PX = 70
 # Enough to learn where the probe is. Images are turned so that it is at the top.
@@ -41,9 +42,10 @@ def make_batch(dice: Dice, samples: Sequence[Sample]) -> Batch:
 
 
 def _example(dice: Dice, sample: Sample) -> dict[str, Array]:
-    is_still = dice.chance(_AS_A_STILL)
-    sample = on_another_scanner(dice, replace(sample, earlier=sample.frame) if is_still else sample)
+    sample = on_another_scanner(dice, sample)
     frame, earlier, shaft_px, entry_px = sample.frame, sample.earlier, sample.shaft_px, None
+    is_stub = shaft_px is not None and path_length(shaft_px) < _STUB_PX
+    is_still = dice.chance(_STUB_AS_A_STILL if is_stub else _AS_A_STILL)
     is_upside_down, is_sideways = dice.chance(_UPSIDE_DOWN), dice.chance(_SIDEWAYS)
     if is_upside_down or (is_sideways and dice.chance(0.5)):
         frame, earlier = cv2.flip(frame, 0), cv2.flip(earlier, 0)

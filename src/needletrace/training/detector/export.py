@@ -1,7 +1,8 @@
 """The detector to and from ONNX."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
 import onnx
 import torch
@@ -13,6 +14,9 @@ from needletrace.detection.layout import CELLS, INPUT_PX
 from needletrace.training.detector.network import DetectorNetwork, Size
 from needletrace.training.layers import Block, exported
 
+# Where training leaves them. Normalisation undoes any scale, but the optimiser's steps have one size.
+_KERNEL_RMS = 0.13
+
 
 def _without_norms(network: DetectorNetwork) -> DetectorNetwork:
     """A copy for inference, with each block's normalisation folded into its convolution."""
@@ -21,6 +25,31 @@ def _without_norms(network: DetectorNetwork) -> DetectorNetwork:
         if isinstance(block, Block) and isinstance(block.norm, nn.BatchNorm2d):
             block.conv, block.norm = fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()
     return network
+
+
+def with_norms(network: DetectorNetwork, inputs: Sequence[Tensor]) -> DetectorNetwork:
+    """Gives a stored network back the normalisation that a high learning rate needs.
+
+    Its answers stay the same on pictures like `inputs`.
+    """
+    outputs: dict[nn.Module, Tensor] = {}
+    blocks = [block for block in network.modules() if isinstance(block, Block)]
+    with torch.no_grad(), ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(
+                block.conv.register_forward_hook(
+                    lambda conv, _, y: outputs.update({conv: y.clone()})
+                )
+            )
+        network(*inputs)
+        for block in blocks:
+            spread, mean = torch.std_mean(outputs[block.conv], (0, 2, 3))
+            block.norm, block.conv.bias = nn.BatchNorm2d(len(mean)), None
+            block.norm.weight.copy_(spread)
+            block.norm.bias.copy_(mean)
+            kernels = block.conv.weight
+            kernels *= _KERNEL_RMS / (kernels.square().mean((1, 2, 3), keepdim=True) + 1e-12).sqrt()
+    return network.train()
 
 
 def to_onnx(network: DetectorNetwork) -> bytes:

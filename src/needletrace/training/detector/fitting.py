@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from needletrace.simulation.backgrounds import Background
-from needletrace.training.detector.batches import Batch
-from needletrace.training.detector.export import to_onnx
+from needletrace.simulation.dice import Dice
+from needletrace.training.detector.batches import Batch, make_batch
+from needletrace.training.detector.export import from_onnx, to_onnx, with_norms
 from needletrace.training.detector.lessons import Lessons
 from needletrace.training.detector.loss import detector_loss
 from needletrace.training.detector.network import INPUTS, DetectorNetwork
@@ -33,15 +34,20 @@ def train_detector(
     backgrounds: Sequence[Background],
     progress: Progress,
     checkpoint_path: Path,
+    start: bytes | None = None,
 ) -> bytes:
-    """The trained detector as ONNX."""
+    """The trained detector as ONNX. It begins as `start`, or else with random weights."""
     torch.manual_seed(seed)
-    network, checkpoint = on_best_device(DetectorNetwork()), Checkpoint(checkpoint_path)
+    usual = [make_sample(seed, backgrounds, number) for number in range(CALIBRATION_SAMPLES)]
+    network = DetectorNetwork()
+    if start:
+        batch = make_batch(Dice(seed), usual)
+        network = with_norms(from_onnx(start), [batch[name] for name in INPUTS])
+    network, checkpoint = on_best_device(network), Checkpoint(checkpoint_path)
     lessons = Lessons(steps, seed, backgrounds, mined=checkpoint.notes)
     schedule = Schedule(steps, rate=3e-3, weight_decay=0.08, cool_down_share=0.8)
     loss_at = partial(lessons.loss_at, partial(batch_losses, network))
     fit(network, loss_at, schedule, progress, checkpoint)
-    usual = [make_sample(seed, backgrounds, number) for number in range(CALIBRATION_SAMPLES)]
     return quantised(to_onnx(network), usual)
 
 

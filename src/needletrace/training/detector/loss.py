@@ -11,6 +11,7 @@ _TIP_SIGMA_CELLS = 0.7
 _SHAFT_WEIGHT = 80
 _TISSUE_WEIGHT = 0.3
 _BESIDE_SHAFT_CELLS = 4
+_CLEAR_TIP_LOSS, _LOST_TIP_DISCOUNT = 3.5, 0.65
 
 
 def detector_loss(maps: Tensor, turned: Tensor, batch: Batch) -> Tensor:
@@ -26,6 +27,9 @@ def detector_loss(maps: Tensor, turned: Tensor, batch: Batch) -> Tensor:
     # One softmax over every cell and "no needle", whose logit is 0.
     total = functional.softplus(planes[Map.TIP].logsumexp((1, 2)))
     tip = total - (near_tip * planes[Map.TIP]).sum((1, 2))
+    # Some painted needles are lost in clutter. At full weight they would teach doubt of them all.
+    chance = (_CLEAR_TIP_LOSS - tip.detach()).clamp(max=0).mul(0.5).exp()
+    tip = tip * (1 - _LOST_TIP_DISCOUNT * (1 - chance) * batch["has_needle"] * batch["tip_shows"])
     # A clear needle outbids any false alarm, so the tissue away from it is also judged alone.
     reach = _BESIDE_SHAFT_CELLS
     is_near = functional.max_pool2d(batch["shaft"], 2 * reach + 1, 1, reach) > 0

@@ -64,7 +64,7 @@ def painted_sample(dice: Dice, backgrounds: Sequence[Background]) -> Sample:
         others_before = [replace(before, needle=1, inserted=inserted)]
     if dice.chance(0.1) and (track := painting.draw_needle(shortest=0.2)):
         painting.add_old_track(track, dice.between(0.2, 0.7) if is_in else dice.between(0.1, 0.25))
-    if dice.chance(0.05) and (stretch := _draw_shadow(dice, length)):
+    if dice.chance(0.08) and (stretch := _draw_shadow(dice, length)):
         painting.add_obstacle(needle, *stretch)
     return Sample(
         painting.render(now, *others),
