@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import percent, print_table, shared_data, timed
 
-from needletrace.api.adapt import adapt
+from needletrace.jobs.adapt import adapt
 
 INSERTIONS = ("v00", "v01", "v03", "v07", "v10")
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from needletrace.core.arrays import Array, Pair
-from needletrace.formats.labels import Label
+from needletrace.io.labels import Label
 
 
 @dataclass(frozen=True)

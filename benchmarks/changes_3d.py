@@ -14,7 +14,7 @@ from needletrace.core.curve import resample
 from needletrace.core.needle import Needle
 from needletrace.core.paths import move_tip, points_at_depths
 from needletrace.core.volume import Volume
-from needletrace.simulation.implant import overlays
+from needletrace.simulation.imaging import overlays
 
 Z = np.array([0.0, 0.0, 1.0])
 

@@ -19,7 +19,7 @@ from simulated_clips import FIRST_TEST_SEED, fixed_clips
 
 from needletrace.core.clip import Frame
 from needletrace.evaluation.tracks import pool
-from needletrace.formats.labels import label_from
+from needletrace.io.labels import label_from
 from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
 
 PUBLISHED_FINAL_ERROR_MM = 5.68

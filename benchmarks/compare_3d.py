@@ -21,7 +21,7 @@ from stress_3d import real_case
 
 from needletrace.core.needle import Needle
 from needletrace.evaluation.volumes import pooled, score_needles
-from needletrace.formats.volume_files import write_volume
+from needletrace.io.volumes.raster import write_nrrd
 from needletrace.locating.locator import find_needles
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
@@ -79,7 +79,7 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
     case = simulated_case(TEST_SEEDS[0], FULL_SIZE)
     stored, scan = folder / "case.pickle", folder / "volume.nrrd"
     stored.write_bytes(pickle.dumps(case))
-    write_volume(scan, case.volume)
+    write_nrrd(scan, case.volume)
     for name in METHODS:
         cost = run_measured([sys.executable, __file__, name, stored])
         wall_s, cpu_s = json.loads(cost.output)

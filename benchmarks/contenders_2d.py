@@ -16,7 +16,7 @@ from needletrace import Estimate, Tracker
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.clip import Frame
 from needletrace.evaluation.tracks import FrameScore, score_frame
-from needletrace.formats.labels import Label
+from needletrace.io.labels import Label
 
 CSRT_BUILD = CHECKOUT / "build" / "csrt"
 CSRT_BOX_PX = 48

@@ -8,7 +8,7 @@ import numpy as np
 from needletrace import Estimate
 from needletrace.core.arrays import Array
 from needletrace.evaluation.tracks import TOLERANCE_PX, FrameScore, score_frame
-from needletrace.formats.labels import Label
+from needletrace.io.labels import Label
 
 
 class Gallery:

@@ -21,8 +21,8 @@ import numpy as np
 from harness import NEEDLETRACE, percent, print_table
 
 from needletrace.core.arrays import Array
-from needletrace.formats.igtl import Decoder, encode, to_timestamp
-from needletrace.formats.igtl_content import image_message
+from needletrace.io.igtl.content import image_message
+from needletrace.io.igtl.framing import Decoder, encode, to_timestamp
 from needletrace.live.updates import plain_placement
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 

@@ -19,10 +19,10 @@ from needletrace.core.needle import Needle
 from needletrace.core.plan import Plan
 from needletrace.core.template import Template
 from needletrace.evaluation.volumes import Match, score_needles
-from needletrace.formats.template_json import read_template
+from needletrace.io.plans.template_json import read_template
 from needletrace.locating.free_lengths import RULER_SD_MM, apply_free_lengths
 from needletrace.locating.locator import find_needles
-from needletrace.locating.naming import name_needles
+from needletrace.locating.naming.names import name_needles
 from needletrace.simulation.volume import SimulatedVolume, simulate_volume
 
 FIRST_SEED, IMPLANTS = 9300, 30

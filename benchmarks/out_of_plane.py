@@ -16,8 +16,8 @@ from needletrace import Estimate, Tracker
 from needletrace.core.arrays import Array
 from needletrace.core.clip import Frame
 from needletrace.detection.sector import find_sector
-from needletrace.formats.labels import Label, read_labels
-from needletrace.formats.recording import open_clip
+from needletrace.io.labels import Label, read_labels
+from needletrace.io.recordings.opening import open_clip
 
 SPACING_MM = np.array([0.1169, 0.1050])
 # Until this frame the sensor swings by 3 mm while the image stands still.

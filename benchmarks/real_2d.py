@@ -16,8 +16,8 @@ from real_sets import SET_ASIDE, STILL_SETS, Still, load_stills
 
 from needletrace import Estimate, Tracker, track
 from needletrace.core.clip import Frame
-from needletrace.formats.labels import Label
-from needletrace.formats.recording import open_clip
+from needletrace.io.labels import Label
+from needletrace.io.recordings.opening import open_clip
 
 TOLERANCE_SHARE = 0.05
 """Of the square root of the image's area."""

@@ -8,8 +8,8 @@ from harness import percent
 
 from needletrace.core.arrays import Array
 from needletrace.evaluation.tracks import TrackScore
-from needletrace.formats.labels import Label, read_labels
-from needletrace.formats.recording import open_clip
+from needletrace.io.labels import Label, read_labels
+from needletrace.io.recordings.opening import open_clip
 
 MASKED_SETS = ("convex-phantom", "transrectal-phantom")
 """Labelled from their authors' masks, closely enough to be judged at 15 px."""

@@ -12,7 +12,7 @@ from real_sets import Still
 from needletrace.core.arrays import Array
 from needletrace.core.clip import Frame
 from needletrace.core.curve import distances_to_path
-from needletrace.formats.labels import Label
+from needletrace.io.labels import Label
 
 FPS = 30
 SHORTEST_NEEDLE_PX = 170

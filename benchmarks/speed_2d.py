@@ -17,7 +17,7 @@ from harness import NEEDLETRACE, Cost, print_table, run_measured, timed
 
 import needletrace
 from needletrace.core.arrays import Array
-from needletrace.formats.recording import open_clip
+from needletrace.io.recordings.opening import open_clip
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 
 SEED = 950_000

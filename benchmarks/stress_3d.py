@@ -15,8 +15,8 @@ from harness import percent, print_table, shared_data
 from needletrace.core.arrays import Array
 from needletrace.core.needle import Needle
 from needletrace.evaluation.volumes import VolumeScore, pooled, score_needles
-from needletrace.formats.needles_json import read_needles
-from needletrace.formats.volume_files import read_volume
+from needletrace.io.plans.needles_json import read_needles
+from needletrace.io.volumes.opening import read_volume
 from needletrace.locating.locator import find_needles
 
 CHANGES: dict[str, Callable[[Case], Case]] = {

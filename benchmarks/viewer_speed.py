@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,13 +15,13 @@ import numpy as np
 from harness import NEEDLETRACE, print_table, run_measured, timed
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from needletrace.api.track_saving import saving_track
-from needletrace.core.clip import Frame
+from needletrace.core.clip import Clip, Frame
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
-from needletrace.formats.output import fingerprint
-from needletrace.formats.track_files import TrackHeader
-from needletrace.formats.volume_files import write_volume
+from needletrace.io.inputs import fingerprint
+from needletrace.io.track_files import TrackHeader
+from needletrace.io.volumes.raster import write_nrrd
+from needletrace.results.track import Track
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 from needletrace.tracking.tracker import Tracker
@@ -54,11 +53,14 @@ def save(
     out: Path, pairs: list[tuple[Frame, Estimate]], count: int, header: TrackHeader, report: bool
 ) -> None:
     """A result of any length, with one stretch lost. No tracking is done, so none is timed."""
-    with saving_track(out, header, count, True, report) as saver:
-        deque(saver.watch(frame for frame, _ in islice(cycle(pairs), count)), maxlen=0)
-        for index, (_, found) in enumerate(islice(cycle(pairs), count)):
-            estimate = Estimate(index, "absent", 0.0) if index in BAD_STRETCH else found
-            saver.add(replace(estimate, frame=index, time_s=index / 30))
+    estimates = tuple(
+        replace(
+            Estimate(at, "absent", 0.0) if at in BAD_STRETCH else found, frame=at, time_s=at / 30
+        )
+        for at, (_, found) in enumerate(islice(cycle(pairs), count))
+    )
+    clip = Clip(lambda: (frame for frame, _ in islice(cycle(pairs), count)))
+    Track(header, estimates, clip).save(out, overwrite=True, report=report)
 
 
 def report_row(out: Path, pairs: list[tuple[Frame, Estimate]], count: int) -> list[object]:
@@ -82,7 +84,7 @@ def save_long_clip(out: Path, pairs: list[tuple[Frame, Estimate]]) -> None:
 
 def save_volume(out: Path) -> None:
     path = out.with_suffix(".nrrd")
-    write_volume(path, simulate_volume(3, VolumeSettings(14, size_px=(765, 575))).volume)
+    write_nrrd(path, simulate_volume(3, VolumeSettings(14, size_px=(765, 575))).volume)
     run_measured([*NEEDLETRACE, "locate", path, "--out", out])
 
 

@@ -90,3 +90,23 @@ def write_series():
         return paths
 
     return write
+
+
+@pytest.fixture(scope="session")
+def write_volume():
+    """Writes evenly spaced slices through SimpleITK, in the format of the name's ending."""
+
+    def write(path, volume, voxels=None, compressed=False):
+        import SimpleITK as sitk
+
+        slice_step = np.diff(volume.slice_origins_mm, axis=0).mean(axis=0)
+        steps = np.column_stack([volume.column_step_mm, volume.row_step_mm, slice_step])
+        spacing = np.linalg.norm(steps, axis=0)
+        image = sitk.GetImageFromArray(volume.voxels if voxels is None else voxels)
+        image.SetSpacing(spacing.tolist())
+        image.SetDirection((steps / spacing).ravel().tolist())
+        image.SetOrigin(volume.slice_origins_mm[0].tolist())
+        sitk.WriteImage(image, str(path), compressed)
+        return path
+
+    return write

@@ -15,12 +15,14 @@ PACKAGE = Path(needletrace.__file__).parent
 # A part may import itself and the layers after its own.
 LAYERS = [
     {"cli"},
-    {"api"},
+    {"jobs"},
+    {"results"},
+    {"reviewing"},
     {"live", "viewer", "evaluation", "training"},
     {"simulation"},
     {"tracking", "locating"},
     {"detection"},
-    {"formats"},
+    {"io"},
     {"core"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
@@ -40,7 +42,7 @@ def forbidden_imports(part, source):
     for name in imports_of(source):
         top, _, rest = name.partition(".")
         # The top level's own names are the API.
-        target = rest.partition(".")[0] if rest.partition(".")[0] in DEPTH else "api"
+        target = rest.partition(".")[0] if rest.partition(".")[0] in DEPTH else "jobs"
         if top == "needletrace" and target != part and DEPTH[target] <= DEPTH[part]:
             yield name
         if top == "torch" and part != "training":
@@ -59,7 +61,7 @@ def test_imports_follow_the_layers():
 @pytest.mark.parametrize(
     ("part", "source"),
     [
-        ("core", "from needletrace.formats import table"),
+        ("core", "from needletrace.io import tables"),
         ("tracking", "def f():\n import needletrace.locating.locator"),
         ("viewer", "from needletrace import track"),
         ("detection", "import torch"),

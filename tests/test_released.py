@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from needletrace import Track, Tracker
-from needletrace.formats.corrections_json import parse_clip_corrections, read_corrections
+from needletrace.reviewing.corrections_json import parse_clip_corrections, read_corrections
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 
 RELEASED = Path(__file__).parent / "released"

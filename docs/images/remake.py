@@ -11,8 +11,8 @@ from playwright.sync_api import Page, sync_playwright
 
 import needletrace
 from needletrace.cli.main import run
-from needletrace.formats.needles_json import write_needles
-from needletrace.formats.volume_files import write_volume
+from needletrace.io.plans.needles_json import write_needles
+from needletrace.io.volumes.raster import write_nrrd
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
 
@@ -40,7 +40,7 @@ def main() -> None:
         command("track", clip / "clip.dcm", "--out", clip / "result")
         volume.mkdir()
         implant = simulate_volume(8, VolumeSettings(14, overlays=False))
-        write_volume(volume / "volume.nrrd", implant.volume)
+        write_nrrd(volume / "volume.nrrd", implant.volume)
         write_needles(volume / "plan.json", map(as_planned, implant.needles))
         plan = "--plan", volume / "plan.json"
         command("locate", volume / "volume.nrrd", *plan, "--out", volume / "result")

@@ -6,15 +6,6 @@ from typing import TYPE_CHECKING, Any
 from needletrace.core.version import __version__
 
 if TYPE_CHECKING:
-    from needletrace.api.adapt import Adapted, adapt
-    from needletrace.api.batch import BatchRow, batch
-    from needletrace.api.evaluate import evaluate
-    from needletrace.api.live import track_live
-    from needletrace.api.locate import locate
-    from needletrace.api.review import review
-    from needletrace.api.track import TrackSummary, track, track_to_folder
-    from needletrace.api.track_result import Track
-    from needletrace.api.train import train
     from needletrace.core.clip import Clip, Frame
     from needletrace.core.errors import InputError
     from needletrace.core.needle import Needle
@@ -24,27 +15,36 @@ if TYPE_CHECKING:
     from needletrace.core.volume import Volume
     from needletrace.evaluation.tracks import TrackScore
     from needletrace.evaluation.volumes import VolumeScore
-    from needletrace.formats.labels import Label
-    from needletrace.formats.locate_result import LocateResult
-    from needletrace.formats.plan_files import read_plan
-    from needletrace.formats.recording import open_clip
-    from needletrace.formats.volume_files import read_volume
+    from needletrace.io.labels import Label
+    from needletrace.io.plans.opening import read_plan
+    from needletrace.io.recordings.opening import open_clip
+    from needletrace.io.volumes.opening import read_volume
+    from needletrace.jobs.adapt import Adapted, adapt
+    from needletrace.jobs.batch import BatchRow, batch
+    from needletrace.jobs.evaluate import evaluate
+    from needletrace.jobs.live import track_live
+    from needletrace.jobs.locate import locate
+    from needletrace.jobs.review import review
+    from needletrace.jobs.track import TrackSummary, track, track_to_folder
+    from needletrace.jobs.train import train
     from needletrace.live.updates import LiveUpdate
+    from needletrace.results.implant import LocateResult
+    from needletrace.results.track import Track
     from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
     from needletrace.simulation.volume import SimulatedVolume, VolumeSettings, simulate_volume
     from needletrace.tracking.tracker import Tracker
 
 # Loaded on first use, so that `needletrace --help` does not wait for numpy.
 _NAMES_BY_HOME = {
-    "api.adapt": ["Adapted", "adapt"],
-    "api.batch": ["BatchRow", "batch"],
-    "api.evaluate": ["evaluate"],
-    "api.live": ["track_live"],
-    "api.locate": ["locate"],
-    "api.review": ["review"],
-    "api.track": ["TrackSummary", "track", "track_to_folder"],
-    "api.track_result": ["Track"],
-    "api.train": ["train"],
+    "jobs.adapt": ["Adapted", "adapt"],
+    "jobs.batch": ["BatchRow", "batch"],
+    "jobs.evaluate": ["evaluate"],
+    "jobs.live": ["track_live"],
+    "jobs.locate": ["locate"],
+    "jobs.review": ["review"],
+    "jobs.track": ["TrackSummary", "track", "track_to_folder"],
+    "results.track": ["Track"],
+    "jobs.train": ["train"],
     "core.clip": ["Clip", "Frame"],
     "core.errors": ["InputError"],
     "core.needle": ["Needle"],
@@ -54,11 +54,11 @@ _NAMES_BY_HOME = {
     "core.volume": ["Volume"],
     "evaluation.tracks": ["TrackScore"],
     "evaluation.volumes": ["VolumeScore"],
-    "formats.labels": ["Label"],
-    "formats.locate_result": ["LocateResult"],
-    "formats.plan_files": ["read_plan"],
-    "formats.recording": ["open_clip"],
-    "formats.volume_files": ["read_volume"],
+    "io.labels": ["Label"],
+    "results.implant": ["LocateResult"],
+    "io.plans.opening": ["read_plan"],
+    "io.recordings.opening": ["open_clip"],
+    "io.volumes.opening": ["read_volume"],
     "live.updates": ["LiveUpdate"],
     "simulation.clip": ["ClipSettings", "SimulatedClip", "simulate_clip"],
     "simulation.volume": ["SimulatedVolume", "VolumeSettings", "simulate_volume"],

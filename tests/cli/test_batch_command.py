@@ -4,7 +4,7 @@ import math
 import cv2
 import numpy as np
 
-from needletrace.api.workers import in_processes
+from needletrace.jobs.workers import in_processes
 
 
 def summary_of(out):

@@ -16,11 +16,11 @@ import pydicom
 import pytest
 
 import needletrace
-from needletrace.api.reopening import reopen
 from needletrace.cli.main import run
 from needletrace.core.clip import Clip, Frame
-from needletrace.formats.dicom_clip_writer import write_dicom_clip
-from needletrace.formats.recording import open_clip
+from needletrace.io.dicom.clip_writer import write_dicom_clip
+from needletrace.io.recordings.opening import open_clip
+from needletrace.io.recordings.reopening import reopen
 
 CLEAR = ["--seed", "1", "--frames", "45", "--probe", "convex", "--probe-at", "top"]
 CLEAR += ["--contrast-db", "30"]
@@ -225,7 +225,7 @@ def test_a_write_that_fails_names_the_folder_and_leaves_nothing(simulated, tmp_p
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_leaves_nothing(simulated, tmp_path, number):
     at_first_row = (
-        "import signal; from needletrace.formats.track_files import TrackWriter\n"
+        "import signal; from needletrace.io.track_files import TrackWriter\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         f"TrackWriter.add = lambda *_: signal.raise_signal({int(number)})"
     )

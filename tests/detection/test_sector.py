@@ -134,7 +134,7 @@ def test_mirroring_mirrors_the_box(image):
 
 
 def test_every_real_needle_lies_inside_the_mask(shared_data):
-    from needletrace.formats.labels import read_labels
+    from needletrace.io.labels import read_labels
 
     for name in ("convex-phantom", "transrectal-phantom"):
         folder = shared_data / "needles" / name

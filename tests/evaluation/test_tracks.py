@@ -6,7 +6,7 @@ import pytest
 
 from needletrace import Estimate, InputError
 from needletrace.evaluation.tracks import score_track
-from needletrace.formats.labels import Label
+from needletrace.io.labels import Label
 
 TRUTH = (100.0, 100.0)
 

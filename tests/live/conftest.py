@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from needletrace import TrackSettings, track_live
-from needletrace.formats.igtl import Decoder, encode, to_timestamp
-from needletrace.formats.igtl_content import image_message, read_string
+from needletrace.io.igtl.content import image_message, read_string
+from needletrace.io.igtl.framing import Decoder, encode, to_timestamp
 
 PATIENCE_S = 30
 
@@ -50,7 +50,7 @@ def until():
     return wait
 
 
-class Scanner:
+class IgtlSource:
     """A server that sends whatever bytes it is told to."""
 
     def __init__(self):
@@ -143,14 +143,14 @@ class Session:
 
 @pytest.fixture
 def scanner():
-    with closing(Scanner()) as server:
+    with closing(IgtlSource()) as server:
         yield server
 
 
 @pytest.fixture
 def start(until, monkeypatch):
     """Starts live tracking. The out-of-plane view needs no weights, so its answers are exact."""
-    monkeypatch.setattr("needletrace.api.live.NO_SIGNAL_S", 0.05)
+    monkeypatch.setattr("needletrace.jobs.live.NO_SIGNAL_S", 0.05)
     sessions = []
 
     def begin(source, settings=None, **options):

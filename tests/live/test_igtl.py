@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from needletrace import Estimate, InputError
-from needletrace.formats.igtl import Decoder, Message, encode
-from needletrace.formats.igtl_content import image_message, read_image, read_string, string_message
+from needletrace.io.igtl.content import image_message, read_image, read_string, string_message
+from needletrace.io.igtl.framing import Decoder, Message, encode
 from needletrace.live.updates import LiveUpdate, messages_for, plain_placement, tip_pose
 
 HELLO = string_message("Greeting", 7, "hello")

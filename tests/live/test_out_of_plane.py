@@ -7,7 +7,7 @@ import pytest
 import needletrace
 from needletrace import Tracker
 from needletrace.core.clip import Frame
-from needletrace.formats.labels import read_labels
+from needletrace.io.labels import read_labels
 
 
 def follow(images, entry_px=None, **options):

@@ -11,8 +11,8 @@ import SimpleITK as sitk
 
 import needletrace
 from needletrace import Track, TrackSettings, track_live
-from needletrace.api.reopening import reopen
-from needletrace.formats.sequence_writer import SequenceWriter
+from needletrace.io.recordings.reopening import reopen
+from needletrace.io.recordings.sequence_writer import SequenceWriter
 
 OUT_OF_PLANE = "--view", "out-of-plane"
 

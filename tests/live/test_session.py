@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from needletrace import Tracker, TrackSettings, track_live
-from needletrace.formats.igtl import Decoder, Message, encode
-from needletrace.formats.igtl_content import read_string, string_message
-from needletrace.formats.track_files import COLUMNS
-from needletrace.live.inbox import Arrival, Inbox
+from needletrace.core.clip import Frame
+from needletrace.io.igtl.content import read_string, string_message
+from needletrace.io.igtl.framing import Decoder, Message, encode
+from needletrace.io.streams.inbox import Arrival, Inbox
+from needletrace.io.track_files import COLUMNS
 from needletrace.live.server import Server
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 
@@ -84,7 +85,7 @@ def test_it_gives_what_the_tracker_gives(scanner, start):
 
 
 def test_it_carries_on_past_every_broken_message(scanner, start, picture, monkeypatch):
-    monkeypatch.setattr("needletrace.live.sources.QUIET_S", 0.2)
+    monkeypatch.setattr("needletrace.io.streams.sources.QUIET_S", 0.2)
     session, elsewhere = start(scanner.address), scanner.image(picture((50, 100)))
     scanner.send(encode(Message("NOVELTY", "Unknown", 0, b"12345")))
     scanner.send(encode(Message("IMAGE", "Image", 0, b"too short")))
@@ -150,14 +151,14 @@ def test_a_robot_s_depth_reaches_the_tracker(scanner, start, picture, until, mon
     robot = session.connect()
     robot.link.sendall(b"junk" * 30 + encode(string_message("NeedleDepth", 0, " 12.5 ")))
     assert until(depth_at_next_frame) == 12.5
-    monkeypatch.setattr("needletrace.live.inbox.DEPTH_LIFE_S", 0)
+    monkeypatch.setattr("needletrace.io.streams.inbox.DEPTH_LIFE_S", 0)
     assert depth_at_next_frame() is None
 
 
 def test_the_newest_frame_wins_and_the_rest_are_counted():
     inbox = Inbox()
     for time_s in 1, 2, 3:
-        inbox.put(Arrival(np.zeros(0), time_s))
+        inbox.put(Arrival(Frame(np.zeros(0), time_s)))
     inbox.end()
     assert (inbox.take(0).time_s, inbox.skipped) == (3, 2)
     with pytest.raises(EOFError):
@@ -166,7 +167,7 @@ def test_the_newest_frame_wins_and_the_rest_are_counted():
 
 def test_a_frame_that_waited_long_is_not_the_present():
     inbox = Inbox()
-    inbox.put(Arrival(np.zeros(0), 0, arrived_s=time.perf_counter() - 5))
+    inbox.put(Arrival(Frame(np.zeros(0), 0), arrived_s=time.perf_counter() - 5))
     assert (inbox.take(0), inbox.skipped) == (None, 1)
 
 

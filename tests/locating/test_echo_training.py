@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from needletrace.detection.runner import load_model
-from needletrace.training.echoes.samples import CROP, Sample, crop, scene_samples
+from needletrace.training.echoes.samples import CROP, SliceSample, crop, scene_samples
 
 
 def test_a_crops_target_lies_on_the_needle_mirrored_or_not():
     pixels = np.zeros((300, 200), np.uint8)
     pixels[120:122, 77] = 255
     table = np.linspace(0, 2, 256, dtype=np.float32)
-    sample = Sample(pixels, table, np.array([[120.5, 77.0]]), np.empty((0, 2)))
+    sample = SliceSample(pixels, table, np.array([[120.5, 77.0]]), np.empty((0, 2)))
     rng, checked = np.random.default_rng(0), 0
     for _ in range(20):
         image, target, _ = crop(sample, rng)

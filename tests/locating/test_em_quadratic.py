@@ -6,8 +6,8 @@ import pytest
 
 from needletrace.core.needle import Needle
 from needletrace.evaluation.volumes import score_needles
-from needletrace.formats.needles_json import read_needles
-from needletrace.formats.volume_files import read_volume
+from needletrace.io.plans.needles_json import read_needles
+from needletrace.io.volumes.opening import read_volume
 from needletrace.locating.em_quadratic.mixture import START, Mixture, fit_mixture
 from needletrace.locating.em_quadratic.quadratic import (
     along_principal_direction,

@@ -8,8 +8,8 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.volume import Volume
 from needletrace.evaluation.volumes import score_needles
-from needletrace.formats.needles_json import read_needles
-from needletrace.formats.volume_files import read_volume
+from needletrace.io.plans.needles_json import read_needles
+from needletrace.io.volumes.opening import read_volume
 from needletrace.locating.locator import find_needles
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from needletrace.core.volume import Volume
-from needletrace.locating.beams import BeamGrid
-from needletrace.locating.markings import find_marks, unrest_of, without_marks
-from needletrace.locating.probe import likely_probes
+from needletrace.locating.linked_echoes.beams import BeamGrid
+from needletrace.locating.linked_echoes.markings import find_marks, unrest_of, without_marks
+from needletrace.locating.linked_echoes.probe import likely_probes
 from needletrace.locating.stack import AXES, likely_axes, stack_across
 
 

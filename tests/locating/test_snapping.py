@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from needletrace.evaluation.volumes import score_needles
-from needletrace.locating.snapping import snap_needle
+from needletrace.locating.linked_echoes.snapping import snap_needle
 
 SHOWN = (0, 0)
 

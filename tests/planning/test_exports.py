@@ -8,9 +8,9 @@ import pydicom
 import pytest
 
 from needletrace import InputError, LocateResult
+from needletrace.core.implant import LocateSettings
 from needletrace.core.plan import Plan, frame_digest
-from needletrace.formats.locate_result import LocateSettings
-from needletrace.formats.plan_files import read_plan
+from needletrace.io.plans.opening import read_plan
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import needletrace
-from needletrace.formats.needles_json import read_needles, write_needles
-from needletrace.formats.volume_files import write_volume
+from needletrace.io.plans.needles_json import read_needles, write_needles
+from needletrace.io.volumes.raster import write_nrrd
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
 
@@ -65,7 +65,7 @@ def test_bad_input_is_one_message_and_leaves_nothing(cli, implant, scan, write_s
     needletrace.locate(other, dead_space_mm=5).to_rtstruct(tmp_path / "other.dcm")
     far = [replace(needle, path_mm=needle.path_mm + 500) for needle in implant.needles]
     write_needles(tmp_path / "far.json", far)
-    write_volume(cut := tmp_path / "cut.nrrd", implant.volume)
+    write_nrrd(cut := tmp_path / "cut.nrrd", implant.volume)
     cut.write_bytes(cut.read_bytes()[:9999])
     write_series(other, implant.volume, "US", "1.2.3.5")
     for arguments, cause in (

@@ -5,9 +5,9 @@ import pytest
 
 from needletrace import InputError
 from needletrace.core.plan import Plan, deviation
-from needletrace.formats.template_json import read_template
+from needletrace.io.plans.template_json import read_template
 from needletrace.locating.free_lengths import apply_free_lengths
-from needletrace.locating.naming import name_needles
+from needletrace.locating.naming.names import name_needles
 
 PLACES = {"B2": (-20, -20), "C2": (-10, -20), "c2": (-5, -20), "D3": (0, -30), "E2.5": (10, -25)}
 

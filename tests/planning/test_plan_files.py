@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from needletrace import InputError, Needle
 from needletrace.core.template import find_name
-from needletrace.formats.json_file import read_json
-from needletrace.formats.markups import parse_markups, write_markups
-from needletrace.formats.needles_json import parse_needles, read_needles, write_needles
-from needletrace.formats.plan_files import read_free_lengths, read_plan
-from needletrace.formats.template_json import read_template
+from needletrace.io.json_file import read_json
+from needletrace.io.plans.markups import parse_markups, write_markups
+from needletrace.io.plans.needles_json import parse_needles, read_needles, write_needles
+from needletrace.io.plans.opening import read_free_lengths, read_plan
+from needletrace.io.plans.template_json import read_template
 
 LINE = [[1, 2, 30], [1, 2, 0]]
 

@@ -14,7 +14,7 @@ from pydicom import Dataset, uid
 
 from needletrace import InputError
 from needletrace.core.images import volume_to_grey
-from needletrace.formats.volume_files import read_volume, volume_fingerprint, write_volume
+from needletrace.io.volumes.opening import read_volume, volume_fingerprint
 
 FORMATS = ["nrrd", "mha", "nii", "nii.gz"]
 
@@ -28,7 +28,7 @@ def assert_same_place(read, volume):
 
 
 @pytest.mark.parametrize("extension", FORMATS)
-def test_an_oblique_mirrored_volume_keeps_its_place(tmp_path, oblique, extension):
+def test_an_oblique_mirrored_volume_keeps_its_place(tmp_path, oblique, write_volume, extension):
     write_volume(tmp_path / f"v.{extension}", oblique)
     renamed = (tmp_path / f"v.{extension}").rename(tmp_path / "sans extension é")
     assert_same_place(read_volume(renamed), oblique)
@@ -36,7 +36,9 @@ def test_an_oblique_mirrored_volume_keeps_its_place(tmp_path, oblique, extension
 
 @pytest.mark.parametrize("extension", FORMATS)
 @pytest.mark.parametrize("share", [0.02, 0.7, 0.99])
-def test_a_cut_off_file_is_refused_quietly(tmp_path, oblique, extension, share, capfd):
+def test_a_cut_off_file_is_refused_quietly(
+    tmp_path, oblique, write_volume, extension, share, capfd
+):
     write_volume(path := tmp_path / f"v.{extension}", oblique)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(InputError, match="cut off"):
@@ -53,7 +55,9 @@ def test_damaged_compression_is_refused(tmp_path, oblique):
         read_volume(path)
 
 
-def test_oversized_volumes_are_refused_from_their_headers(tmp_path, oblique, write_series):
+def test_oversized_volumes_are_refused_from_their_headers(
+    tmp_path, oblique, write_volume, write_series
+):
     (tmp_path / "v.nrrd").write_text(
         "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 4000 4000 4000\nencoding: raw\n\n"
     )

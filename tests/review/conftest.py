@@ -11,19 +11,17 @@ import cv2
 import numpy as np
 import pytest
 
-from needletrace.api.track_saving import saving_track
+from needletrace.core.implant import LocateSettings
 from needletrace.core.needle import Needle
 from needletrace.core.plan import frame_digest
 from needletrace.core.settings import TrackSettings
 from needletrace.core.volume import Volume
-from needletrace.formats.locate_result import LocateResult, LocateSettings
-from needletrace.formats.output import fingerprint
-from needletrace.formats.recording import open_clip
-from needletrace.formats.track_files import TrackHeader
-from needletrace.formats.volume_files import read_volume, volume_fingerprint
+from needletrace.io.inputs import fingerprint
+from needletrace.io.track_files import TrackHeader
+from needletrace.io.volumes.opening import read_volume, volume_fingerprint
+from needletrace.results.implant import LocateResult
+from needletrace.results.track import Track
 from needletrace.simulation.clip import ClipSettings, simulate_clip
-from needletrace.viewer.locate_details import locate_details
-from needletrace.viewer.report import write_locate_report
 
 
 @dataclass
@@ -49,13 +47,14 @@ def saved_clip(tmp_path_factory):
         str(home / "frames"),
         fingerprint(home / "frames"),
     )
-    with saving_track(home / "result", header, 40, False, True) as saver:
-        for _, truth in zip(saver.watch(open_clip(home / "frames")), simulated.truth, strict=True):
-            if 24 <= truth.frame < 32:
-                truth = replace(truth, status="predicted", tip_px=(160.0, 20.0), shaft_px=None)
-            if truth.frame == 31:
-                truth = replace(truth, status="uncertain", reason="rival")
-            saver.add(replace(truth, source=f"={truth.frame}.png"))
+    estimates = []
+    for truth in simulated.truth:
+        if 24 <= truth.frame < 32:
+            truth = replace(truth, status="predicted", tip_px=(160.0, 20.0), shaft_px=None)
+        if truth.frame == 31:
+            truth = replace(truth, status="uncertain", reason="rival")
+        estimates.append(replace(truth, source=f"={truth.frame}.png"))
+    Track(header, tuple(estimates)).save(home / "result", report=True)
     return Saved(home / "result", home / "frames", simulated.truth)
 
 
@@ -83,9 +82,7 @@ def saved_volume(tmp_path_factory, write_series):
         input_fingerprint=volume_fingerprint(volume),
         frame_digest=frame_digest(volume.frame_of_reference),
     )
-    (home / "result").mkdir()
-    result.save(home / "result")
-    write_locate_report(home / "result/report.html", volume, result.needles, locate_details(result))
+    result.save(home / "result", report=True)
     return Saved(home / "result", home / "series", truth)
 
 

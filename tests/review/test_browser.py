@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import needletrace
-from needletrace.formats.labels import read_labels
-from needletrace.formats.locate_result import LocateResult
-from needletrace.formats.track_files import read_track
+from needletrace.io.labels import read_labels
+from needletrace.io.track_files import read_track
+from needletrace.results.implant import LocateResult
 
 expect.set_options(timeout=30_000)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from needletrace.core.clip import Frame
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.track import Estimate
-from needletrace.tracking.mending import Mender
+from needletrace.reviewing.retracking import Retracker
 
 COUNT = 1000
 BAD = range(300, 620)
@@ -45,7 +45,7 @@ def mender(tracker=None, **options):
     def frames(start, stop):
         return [Frame(np.zeros((1, 1), np.uint8), float(at)) for at in range(start, stop)]
 
-    return Mender(AUTOMATIC, frames, lambda entry_px: tracker, spacing_mm=(0.2, 0.1), **options)
+    return Retracker(AUTOMATIC, frames, lambda entry_px: tracker, spacing_mm=(0.2, 0.1), **options)
 
 
 def changed(estimates):
@@ -80,7 +80,9 @@ def test_no_needle_clears_sure_frames_only_when_said_of_a_sure_frame(denied, cle
             return [Estimate(0, "absent", 0.0) for _ in frames]
 
     automatic = AUTOMATIC[:40] + [replace(each, status="predicted") for each in AUTOMATIC[40:50]]
-    estimates = Mender(automatic, range, lambda _: Blind()).apply(ClipCorrections({denied: None}))
+    estimates = Retracker(automatic, range, lambda _: Blind()).apply(
+        ClipCorrections({denied: None})
+    )
     assert [each.frame for each in estimates if each.status == "absent"] == list(cleared)
 
 

@@ -10,7 +10,7 @@ from needletrace.core.curve import distances_to_path, path_length
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.volume import Volume
-from needletrace.locating.editing import corrected_needles, with_shaft_moved, with_tip_at
+from needletrace.reviewing.needle_edits import corrected_needles, with_shaft_moved, with_tip_at
 
 VOLUME = Volume(
     np.zeros((61, 40, 40), np.uint8), np.arange(61)[:, None] * [0, 0, 1], *np.eye(3)[:2]

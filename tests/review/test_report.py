@@ -3,12 +3,13 @@ import numpy as np
 import pytest
 
 from needletrace.core.clip import Frame
+from needletrace.core.implant import Implant, LocateSettings
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
 from needletrace.core.volume import Volume
+from needletrace.io.track_files import TrackHeader
 from needletrace.viewer import pictures
-from needletrace.viewer.content import LocateDetails, TrackDetails
-from needletrace.viewer.pictures import ClipPictures
-from needletrace.viewer.report import write_locate_report, write_track_report
+from needletrace.viewer.report import TrackReport, write_locate_report
 
 
 def speckle(rows, columns, seed=0):
@@ -26,10 +27,11 @@ def named_screen():
 
 
 def write(folder, images, *, expected=None, stills=False, name="clip.mp4"):
-    with ClipPictures(expected, stills=stills) as kept:
-        frames = kept.watch(Frame(image) for image in images)
-        estimates = (Estimate(index, "absent", 0.0, name) for index, _ in enumerate(frames))
-        write_track_report(folder / "report.html", kept, estimates, TrackDetails(name=name))
+    with TrackReport(TrackHeader(TrackSettings(stills=stills)), expected, folder) as report:
+        for index, image in enumerate(images):
+            report.add_frame(Frame(image))
+            report.add(Estimate(index, "absent", 0.0, name))
+        report.write(folder / "report.html", ())
 
 
 def test_names_in_the_margins_reach_no_frame_even_after_a_blank_start(tmp_path, read_report):
@@ -45,7 +47,7 @@ def test_names_in_the_margins_reach_no_slice(tmp_path, read_report):
     volume = Volume(
         np.stack([named_screen()] * 2), np.array([[0, 0, 0], [0, 0, 1]]), *np.eye(3)[:2]
     )
-    write_locate_report(tmp_path / "report.html", volume, [], LocateDetails(name="scan"))
+    write_locate_report(tmp_path / "report.html", volume, Implant((), LocateSettings()))
     shown = read_report(tmp_path).pictures
     assert len(shown) == 2
     for (left, top, *_), image in shown.values():
@@ -70,7 +72,7 @@ def test_a_large_volume_keeps_every_slice_by_shrinking_them(tmp_path, monkeypatc
     monkeypatch.setattr(pictures, "BUDGET_BYTES", 20_000)
     origins = np.arange(4)[:, None] * [0, 0, 1]
     volume = Volume(np.stack([speckle(200, 300)] * 4), origins, *np.eye(3)[:2])
-    write_locate_report(tmp_path / "report.html", volume, [], LocateDetails(name="scan"))
+    write_locate_report(tmp_path / "report.html", volume, Implant((), LocateSettings()))
     shown = read_report(tmp_path).pictures
     assert [box for box, _ in shown.values()] == [[0, 0, 300, 200]] * 4
     assert all(image.shape[1] < 200 for _, image in shown.values())

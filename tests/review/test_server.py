@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import needletrace
-from needletrace.api.review import clip as clip_review
-from needletrace.formats.labels import read_labels
-from needletrace.formats.locate_result import LocateResult
-from needletrace.formats.track_files import read_track
+from needletrace.io.labels import read_labels
+from needletrace.io.track_files import read_track
+from needletrace.results.implant import LocateResult
+from needletrace.reviewing import clip as clip_review
 
 
 def exports(folder):

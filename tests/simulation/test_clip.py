@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from needletrace import InputError
-from needletrace.simulation.backgrounds import load_backgrounds
 from needletrace.simulation.clip import ClipSettings, simulate_clip
-from needletrace.simulation.dice import Dice
-from needletrace.simulation.moment import Moment
-from needletrace.simulation.probe import Sway
-from needletrace.simulation.scene import Scene
+from needletrace.simulation.imaging.backgrounds import load_backgrounds
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.moment import Moment
+from needletrace.simulation.insertion.probe import Sway
+from needletrace.simulation.insertion.scene import Scene
 
 SMALL = {"size_px": (200, 160)}
 
@@ -32,14 +32,14 @@ def test_a_seed_gives_the_same_frames_every_time():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_label_lies_on_the_echo_however_the_probe_sways(seed):
-    dice = Dice(seed)
-    scene = Scene(dice, (360, 300), 1.5)
+    draw = Draws(seed)
+    scene = Scene(draw, (360, 300), 1.5)
     scene.contrast_db = 35
     needle = scene.draw_needle(shortest=0.4)
     scene.finish()
     moment = Moment(0, 0.8 * needle.path.length, sway=Sway(0.04, 0.03, -0.03))
     with_needle, without = (
-        scene.render(each, Dice(0)).pixels.astype(int)
+        scene.render(each, Draws(0)).pixels.astype(int)
         for each in (moment, Moment(sway=moment.sway))
     )
     shaft_px = scene.shaft_px(moment)

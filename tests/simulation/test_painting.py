@@ -5,20 +5,20 @@ import pytest
 
 from needletrace.core.curve import distances_to_path
 from needletrace.simulation.clip import ClipSettings
-from needletrace.simulation.dice import Dice
-from needletrace.simulation.moment import Moment
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.moment import Moment
+from needletrace.simulation.insertion.probe import Sway
 from needletrace.simulation.painting.clip import paint_clip
 from needletrace.simulation.painting.grounds import draw_ground
 from needletrace.simulation.painting.painting import Painting
 from needletrace.simulation.painting.paths import draw_needle_path
-from needletrace.simulation.probe import Sway
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_label_lies_on_what_was_painted_however_the_probe_sways(seed):
-    dice, needle = Dice(seed), None
+    draw, needle = Draws(seed), None
     while needle is None:
-        painting = Painting(dice, draw_ground(dice, ()), (), bare=True)
+        painting = Painting(draw, draw_ground(draw, ()), (), bare=True)
         needle = painting.draw_needle(shortest=0.4)
     sway = Sway(0.03, 0.02, -0.02)
     now = Moment(0, needle.path.length, sway=sway)
@@ -32,9 +32,9 @@ def test_the_label_lies_on_what_was_painted_however_the_probe_sways(seed):
 def test_paths_take_every_slope_and_some_bend_tightly_or_both_ways():
     slopes_deg, turns_rad = [], []
     for seed in range(40):
-        dice = Dice(seed)
-        ground = draw_ground(dice, ())
-        for path in filter(None, (draw_needle_path(dice, ground, 0.3) for _ in range(10))):
+        draw = Draws(seed)
+        ground = draw_ground(draw, ())
+        for path in filter(None, (draw_needle_path(draw, ground, 0.3) for _ in range(10))):
             first, middle, last = (complex(*path.heading(s * path.length)) for s in (0, 0.5, 1))
             slopes_deg.append(np.degrees(np.angle(last)))
             turns_rad.append(np.angle([middle / first, last / middle]) / (path.length / 2))

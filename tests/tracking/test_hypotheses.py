@@ -53,11 +53,10 @@ def evidence_of(*lines):
     return read_maps(maps, View((0, 0, 256, 256)))
 
 
-def follow(frames, causal, depths_mm=None, anchors=()):
+def follow(frames, causal, anchors=()):
     scorer, observations = shipped_scorer(), []
     for index, lines in enumerate(frames):
-        depth_mm = None if depths_mm is None else depths_mm[index]
-        now = Observation(index / FPS, evidence_of(*lines), depth_mm)
+        now = Observation(index / FPS, evidence_of(*lines))
         observations.append(with_word(now, anchors[index]) if index in anchors else now)
     proposer = Proposer(scorer, spacing_mm=(SPACING_MM, SPACING_MM))
     stream = proposer.forwards(observations)
@@ -127,13 +126,6 @@ def test_the_radius_holds_a_hand_that_stops_or_pulls_back_unseen(causal, last_px
     sightings = follow(behind_a_shadow(lengths_px), causal)
     holds = errors_px(sightings, lengths_px) <= [each.tip_r95_px or 0 for each in sightings]
     assert holds.mean() >= 0.9
-
-
-def test_a_robots_depth_places_a_tip_that_stops_unseen():
-    lengths_px = np.interp(np.arange(100), [0, 60], [30, 123])
-    frames = behind_a_shadow(lengths_px)
-    assert errors_px(follow(frames, True), lengths_px)[-1] > 10
-    assert errors_px(follow(frames, True, 7 + lengths_px * SPACING_MM), lengths_px).max() < 2
 
 
 def test_an_old_track_is_not_seen_before_the_needle_comes_in():

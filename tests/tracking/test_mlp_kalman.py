@@ -13,7 +13,7 @@ from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.tracking.mlp_kalman import windows
 from needletrace.tracking.mlp_kalman.kalman import Kalman
 from needletrace.tracking.mlp_kalman.measurement import (
-    Region,
+    SearchWindow,
     enlarge,
     largest_region,
     quality,
@@ -65,7 +65,7 @@ def test_a_ragged_region_agrees_with_scikit_image():
 
 def test_quality_multiplies_its_four_terms():
     def region(other_area):
-        return Region(300, other_area, 400, 50, 10, math.radians(170), RIGHT)
+        return SearchWindow(300, other_area, 400, 50, 10, math.radians(170), RIGHT)
 
     # 0.5² x 0.75 x 0.8 x the root of 0.75, as 170° and -145° are 45° apart.
     assert quality(region(100), math.radians(-145)) == pytest.approx(0.1299038)

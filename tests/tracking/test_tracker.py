@@ -12,8 +12,8 @@ from needletrace import InputError, Tracker, track
 from needletrace.core.clip import Frame
 from needletrace.core.track import ADVICE
 from needletrace.evaluation.tracks import score_frame, score_track
-from needletrace.formats.labels import label_from, read_labels
-from needletrace.formats.recording import open_clip
+from needletrace.io.labels import label_from, read_labels
+from needletrace.io.recordings.opening import open_clip
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.tracking.measures import Speedometer, describe
 from needletrace.tracking.method import Sighting

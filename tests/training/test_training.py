@@ -8,9 +8,9 @@ from needletrace import Tracker  # noqa: E402
 from needletrace.detection.detector import SHIPPED_DETECTOR  # noqa: E402
 from needletrace.detection.layout import INPUT_PX, cells_to_px  # noqa: E402
 from needletrace.detection.runner import load_model  # noqa: E402
-from needletrace.formats.labels import Label, write_labels  # noqa: E402
+from needletrace.io.labels import Label, write_labels  # noqa: E402
 from needletrace.simulation.clip import ClipSettings, simulate_clip  # noqa: E402
-from needletrace.simulation.dice import Dice  # noqa: E402
+from needletrace.simulation.imaging.random_draws import Draws  # noqa: E402
 from needletrace.tracking.whole_needle.scorer import SHIPPED_SCORER  # noqa: E402
 from needletrace.training import loop  # noqa: E402
 from needletrace.training.detector import augmentation, fitting, lessons  # noqa: E402
@@ -25,7 +25,7 @@ def test_augmentation_moves_the_label_with_the_picture(monkeypatch):
     frame = np.zeros((INPUT_PX, INPUT_PX), np.uint8)
     frame[98:103, 148:153] = 150
     sample = Sample(frame, frame, np.linspace((150, 100), (0, 30), 9))
-    batch = make_batch(Dice(0), [sample] * 150)
+    batch = make_batch(Draws(0), [sample] * 150)
     tips_px = cells_to_px(batch["tip_cells"].numpy())
     assert np.ptp(tips_px, axis=0).min() > 80
     for image, tip_px in zip(batch["image"][:, 0].numpy(), tips_px, strict=True):
@@ -75,7 +75,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch
 def test_the_shipped_detector_is_small_and_loads_back_into_torch():
     assert SHIPPED_DETECTOR.stat().st_size < 5_000_000
     model = load_model(SHIPPED_DETECTOR)
-    batch = make_batch(Dice(0), [make_sample(0, (), 0)])
+    batch = make_batch(Draws(0), [make_sample(0, (), 0)])
     inputs = {name: batch[name].numpy() for name in INPUTS}
     with torch.no_grad():
         maps, _ = from_onnx(model.stored)(*map(torch.from_numpy, inputs.values()))

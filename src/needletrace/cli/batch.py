@@ -1,6 +1,5 @@
 """`needletrace batch track` and `needletrace batch locate`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -32,7 +31,7 @@ def track_many(
     no_report: options.NoReport = False,
 ) -> None:
     """Follow the needle's tip through each of many 2D recordings."""
-    settings = asdict(choices.settings())
+    settings = vars(choices.settings())
     _run("track", inputs, out, jobs=jobs, overwrite=overwrite, report=not no_report, **settings)
 
 
@@ -57,9 +56,7 @@ def locate_many(
     no_report: options.NoReport = False,
 ) -> None:
     """Find every needle in each of many 3D volumes."""
-    files = {"plan": plan, "template": template, "free_lengths": free_lengths}
-    # Left out unless given, so that a batch begun by an earlier release still resumes.
-    files |= {"model": model} if model else {}
+    files = {"plan": plan, "template": template, "free_lengths": free_lengths, "model": model}
     search = {"count": count, "method": method, "axis": axis, "entry_end": entry_end}
     sizes = {"dead_space_mm": dead_space, "spacing_mm": locate.parse_voxel_spacing(spacing)}
     saving = {"overwrite": overwrite, "report": not no_report}
@@ -67,7 +64,7 @@ def locate_many(
 
 
 def _run(job: Literal["track", "locate"], inputs: list[Path], out: Path, **settings: Any) -> None:
-    from needletrace.api import batch as api
+    from needletrace.jobs import batch as api
 
     with progress_bar("Inputs") as progress:
         progress(0, len(inputs))

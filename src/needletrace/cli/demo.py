@@ -8,7 +8,7 @@ from needletrace.cli.progress import progress_bar
 
 def demo(*, out: options.Out = Path("demo"), overwrite: options.Overwrite = False) -> None:
     """Simulate a clip and a volume, find their needles, and score both against the truth."""
-    from needletrace.api.demo import run_demo
+    from needletrace.jobs.demo import run_demo
 
     with progress_bar("Demo") as progress:
         progress(0, None)

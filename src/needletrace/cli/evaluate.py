@@ -30,8 +30,8 @@ def evaluate(
     as_json: Annotated[bool, Parameter(name="--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a result against labels."""
-    from needletrace.api.evaluate import evaluate as score_result
     from needletrace.evaluation.tracks import TrackScore
+    from needletrace.jobs.evaluate import evaluate as score_result
 
     score = score_result(result, labels)
     if as_json:

@@ -9,7 +9,7 @@ from needletrace.cli.messages import print_warnings
 from needletrace.cli.options import Model, NoReport, Out, Overwrite, parse_numbers
 
 if TYPE_CHECKING:
-    from needletrace.formats.locate_result import LocateResult
+    from needletrace.results.implant import LocateResult
 
 Plan = Annotated[
     Path | None,
@@ -60,7 +60,7 @@ def locate(
     overwrite: Overwrite = False,
 ) -> None:
     """Find every needle in a 3D brachytherapy volume."""
-    from needletrace.api.locate import locate as locate_needles
+    from needletrace.jobs.locate import locate as locate_needles
 
     result = locate_needles(
         input,
@@ -106,6 +106,9 @@ def print_summary(result: "LocateResult", out: Path) -> None:
         result.plan and result.plan.tips == "channel-end" and result.settings.dead_space_mm is None
     ):
         print("Depths were not compared: the plan marks channel ends, so that needs --dead-space.")
+    if result.frame_digest and result.settings.dead_space_mm is not None:
+        for name, reason in result.uncontoured.items():
+            print(f"  {name} has no contour: {reason}. Give --free-lengths, or review it.")
     if result.why_no_rtstruct and (
         result.frame_digest or result.settings.dead_space_mm is not None
     ):

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from needletrace.core.errors import InputError
-from needletrace.core.os_errors import plain_message
+from needletrace.core.errors import InputError, plain_message
 from needletrace.core.version import __version__
 
 EXIT_BAD_INPUT = 2

@@ -1,7 +1,7 @@
 """Options that several commands share, and their parsing."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -50,8 +50,8 @@ def parse_entry(text: str | None) -> tuple[float, float] | None:
     return x, y
 
 
-def parse_spacing(text: str | None) -> tuple[float, float] | None:
+def parse_spacing(text: str | None) -> Any:
     if text is None:
         return None
     sizes = parse_numbers(text, "--spacing", (1, 2), "0.2 or --spacing 0.2,0.15")
-    return sizes[0], sizes[-1]
+    return sizes[0] if len(sizes) == 1 else sizes

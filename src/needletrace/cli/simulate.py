@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from needletrace.cli import options
+from needletrace.cli.messages import print_warnings
 from needletrace.core.errors import InputError
 
 simulate = App(name="simulate", help="Make a labelled clip or volume.")
@@ -67,7 +68,7 @@ def clip(
     backgrounds
         A folder of real needle-free images, to use as tissue.
     """
-    from needletrace.api import simulate as api
+    from needletrace.jobs import simulate as api
     from needletrace.simulation.clip import ClipSettings
 
     settings = ClipSettings(
@@ -81,7 +82,9 @@ def clip(
         pixel_aspect=pixel_aspect,
         contrast_db=contrast_db,
     )
-    api.save_simulated_clip(out, seed, settings, backgrounds=backgrounds, overwrite=overwrite)
+    print_warnings(
+        api.save_simulated_clip(out, seed, settings, backgrounds=backgrounds, overwrite=overwrite)
+    )
     print(f"Wrote {out / api.CLIP}, with its labels in {out / api.CLIP_LABELS}")
 
 
@@ -115,7 +118,7 @@ def volume(
     no_shadows
         Leave out the gas and calcifications that hide stretches of needles.
     """
-    from needletrace.api import simulate as api
+    from needletrace.jobs import simulate as api
     from needletrace.simulation.volume import VolumeSettings
 
     settings = VolumeSettings(
@@ -126,7 +129,7 @@ def volume(
         size_px=None if size is None else _parse_size(size),
         shadows=not no_shadows,
     )
-    api.save_simulated_volume(out, seed, settings, overwrite=overwrite)
+    print_warnings(api.save_simulated_volume(out, seed, settings, overwrite=overwrite))
     print(f"Wrote {out / api.VOLUME}, with its labels in {out / api.VOLUME_LABELS}")
 
 

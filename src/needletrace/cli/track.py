@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -30,10 +30,28 @@ class TrackOptions:
     depths: Annotated[
         Path | None, Parameter(help="A CSV of a robot's depth_mm, by frame, source or time_s.")
     ] = None
+    crop: Annotated[
+        str | None,
+        Parameter(
+            help="LEFT,TOP,RIGHT,BOTTOM: the ultrasound's part of the picture.",
+            allow_leading_hyphen=True,
+        ),
+    ] = None
+    probe_at: Annotated[
+        Literal["top", "bottom", "left", "right"] | None,
+        Parameter(help="The probe's side, if that is guessed wrongly."),
+    ] = None
+    pose_frame: Annotated[
+        str | None, Parameter(help="The frame of a PLUS sequence's transforms to give tips in.")
+    ] = None
+    pose_config: Annotated[
+        Path | None, Parameter(help="PLUS's device set file, for the probe's calibration.")
+    ] = None
 
     def settings(self) -> "TrackSettings":
         from needletrace import TrackSettings
 
+        crop: Any = self.crop and options.parse_numbers(self.crop, "--crop", (4,), "100,50,700,500")
         return TrackSettings(
             entry_px=options.parse_entry(self.entry),
             spacing_mm=options.parse_spacing(self.spacing),
@@ -44,6 +62,10 @@ class TrackOptions:
             method=self.method,
             model=str(self.model) if self.model else None,
             depths=str(self.depths) if self.depths else None,
+            crop_px=crop,
+            probe_at=self.probe_at,
+            pose_frame=self.pose_frame,
+            pose_config=str(self.pose_config) if self.pose_config else None,
         )
 
 

@@ -10,7 +10,7 @@ from needletrace.cli.progress import progress_bar
 from needletrace.core.errors import InputError
 
 if TYPE_CHECKING:
-    from needletrace.api.adapt import Adapted
+    from needletrace.jobs.adapt import Adapted
 
 _SEVERAL = Parameter(consume_multiple=True)
 
@@ -57,7 +57,7 @@ def train(
     overwrite
         Replace an existing --out.
     """
-    from needletrace.api import train as from_nothing
+    from needletrace.jobs import train as from_nothing
 
     if labels and (method != "default" or backgrounds or leave_out):
         raise InputError("--labels adapts the default detector. Drop --method and --backgrounds.")
@@ -65,7 +65,7 @@ def train(
         raise InputError("--input and --hold-back are for adapting. Add --labels.")
     from_nothing.require_training_extra()
     if labels:
-        from needletrace.api.adapt import adapt
+        from needletrace.jobs.adapt import adapt
 
         with progress_bar("Adapting") as progress:
             adapted = adapt(

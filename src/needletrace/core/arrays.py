@@ -1,5 +1,6 @@
 """Short names for arrays and boxes, with the little that all of them need."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -7,7 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-"""Any numpy array. Images are indexed (row, column), and points are (x, y) or (x, y, z)."""
+Pixels = NDArray[Any]
+"""An image, (row, column), or a stack of them. 8-bit grey unless it says otherwise."""
+Points = NDArray[Any]
+"""One point or many, with (x, y) or (x, y, z) along the last axis."""
+Polyline = NDArray[Any]
+"""(points, 2) or (points, 3), in order. A needle's runs from its tip."""
 
 Pair = tuple[float, float]
 """A 2D point or a pixel spacing, as (x, y)."""
@@ -30,3 +36,8 @@ def box_size(box: Box) -> float:
     """The square root of its area."""
     left, top, right, bottom = box
     return ((right - left) * (bottom - top)) ** 0.5
+
+
+def box_round(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)

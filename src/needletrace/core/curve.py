@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Points, Polyline
 
 
-def arc_lengths(path: Array) -> Array:
+def arc_lengths(path: Polyline) -> Array:
     """The distance along the path from its first point to each point."""
     steps = path[1:] - path[:-1]
     return np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])
 
 
-def path_length(path: Array) -> float:
+def path_length(path: Polyline) -> float:
     """The length of the path from end to end."""
     return float(arc_lengths(path)[-1])
 
 
-def points_at(path: Array, distances: Array) -> Array:
+def points_at(path: Polyline, distances: Array) -> Array:
     """The points at given distances along the path, which runs straight on past either end."""
     along = arc_lengths(path)
     segment = np.clip(np.searchsorted(along, distances) - 1, 0, len(path) - 2)
@@ -24,12 +24,12 @@ def points_at(path: Array, distances: Array) -> Array:
     return path[segment] + share[:, None] * (path[segment + 1] - path[segment])
 
 
-def resample(path: Array, count: int) -> Array:
+def resample(path: Polyline, count: int) -> Array:
     """`count` evenly spaced points from one end of the path to the other."""
     return points_at(path, np.linspace(0, path_length(path), count))
 
 
-def distances_to_path(points: Array, path: Array) -> Array:
+def distances_to_path(points: Points, path: Polyline) -> Array:
     """Each point's distance from the nearest place on the path."""
     steps = path[1:] - path[:-1]
     offsets = points[:, None] - path[:-1]

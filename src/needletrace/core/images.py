@@ -1,14 +1,19 @@
 """Brings any image to the 8-bit grey that the algorithms see."""
 
+import math
+
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Pixels
 from needletrace.core.errors import InputError
 
 MIN_SIDE_PX = 16
 MAX_SIDE_PX = 8192
 MAX_PIXELS = 4096 * 4096
+_SAMPLED = {False: 20_000, True: 2_000_000}
+_FEWEST_TO_JUDGE = 100
+_FURTHEST_SPREADS = 6
 
 
 def check_size(columns: int, rows: int, name: object) -> None:
@@ -25,11 +30,51 @@ def check_size(columns: int, rows: int, name: object) -> None:
         )
 
 
-def to_grey(image: Array, name: object = "A frame") -> Array:
-    """A grey or RGB image, with or without alpha, as 8-bit (row, column) grey.
+class GreyScale:
+    """One way to bring the images of a recording, or the slices of a volume, to 8 bits.
 
-    Transparent pixels turn black. Deeper images keep their top 8 bits in use, and floats run from
-    0 to 1 unless they exceed that.
+    It widens to hold each image that it is shown. Padding, overlays and stray pixels do not count.
+    """
+
+    def __init__(self, *, stretched: bool = False) -> None:
+        """Deep images keep the top 8 of the bits that they use, unless they are `stretched`."""
+        self._is_stretched = stretched
+        self._low, self._high = math.inf, -math.inf
+
+    def hold(self, image: Pixels) -> None:
+        sample = image.ravel()[:: max(1, image.size // _SAMPLED[self._is_stretched]) | 1]
+        sample = sample[np.isfinite(sample)].astype(float)
+        if not sample.size:
+            return
+        inner = sample[(sample > sample.min()) & (sample < sample.max())]
+        if len(inner) > _FEWEST_TO_JUDGE and (inner != inner[0]).any():
+            low, high = np.quantile(inner, [0.02, 0.98])
+            reach = _FURTHEST_SPREADS * max(high - low, 32 if image.dtype.kind != "f" else 0)
+            is_near = (sample >= low - reach) & (sample <= high + reach)
+            sample = sample[is_near] if reach else sample
+        stray = 1e-5 if self._is_stretched else 1e-3
+        low, high = np.quantile(sample, [stray, 1 - stray]).tolist()
+        self._low, self._high = min(self._low, low), max(self._high, high)
+
+    def __call__(self, image: Pixels) -> Pixels:
+        low, high, is_whole = self._low, self._high, image.dtype.kind in "iu"
+        if is_whole and low >= 0 and high < 256:
+            values = image
+        # Decibels, signed samples or an offset. Resampling's slight undershoot is merely clipped.
+        elif self._is_stretched or low < -0.25 * high or high > low > max(0.5 * high, 255):
+            values = (image.clip(low, high) - low) * (255 / (high - low) if high > low else 0) + 0.5
+        elif not is_whole and high < 2:
+            values = image * np.float32(255) + 0.5
+        else:  # Containers overstate their depth: 16 bits often hold 10, 12 or 14.
+            bits = max(int(high).bit_length(), 8)
+            values = image * np.float32(2.0 ** (8 - bits - bits % 2))
+        return np.nan_to_num(values, posinf=0, neginf=0).clip(0, 255).astype(np.uint8)
+
+
+def to_grey(image: Pixels, name: object = "A frame", scale: GreyScale | None = None) -> Pixels:
+    """A grey or RGB image of any depth, with or without alpha, as 8-bit (row, column) grey.
+
+    Transparent pixels turn black. `scale` is that of the image's recording.
     """
     image = np.asarray(image)
     has_channels = image.ndim == 3 and 1 <= image.shape[2] <= 4
@@ -39,47 +84,32 @@ def to_grey(image: Array, name: object = "A frame") -> Array:
             "Pass numbers as (rows, columns) grey or (rows, columns, 3) RGB."
         )
     check_size(image.shape[1], image.shape[0], name)
-    if not has_channels:
-        return _to_8_bits(image)
-    if image.shape[2] in (2, 4):
-        grey, alpha = to_grey(image[..., :-1]), _to_8_bits(image[..., -1])
+    if has_channels and image.shape[2] in (2, 4):
+        grey, alpha = to_grey(image[..., :-1], name, scale), to_grey(image[..., -1])
         # Frame grabbers leave an unused fourth byte at zero.
         return cv2.multiply(grey, alpha, scale=1 / 255) if alpha.any() else grey
-    image = _to_8_bits(image)
-    return image[..., 0] if image.shape[2] == 1 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    if image.dtype != np.uint8:
+        scale = scale or GreyScale()
+        scale.hold(image)
+        image = scale(image)
+    if has_channels:
+        image = image[..., 0] if image.shape[2] == 1 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return np.ascontiguousarray(image)
 
 
-def _to_8_bits(image: Array) -> Array:
-    if image.dtype == np.uint8:
-        return np.ascontiguousarray(image)
-    values = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if low < -0.25 * high:
-        # Decibels or signed samples. Resampling's slight undershoot is merely clipped.
-        values = np.rint((values - low) * (255 / (high - low or 1)))
-    elif image.dtype.kind in "bf" and high < 2:
-        values = np.rint(values * 255)
-    elif high >= 256:
-        # Containers overstate their depth: 16 bits often hold 10, 12 or 14.
-        bits = int(high).bit_length()
-        values /= 2 ** (bits + bits % 2 - 8)
-    return values.clip(0, 255).astype(np.uint8)
-
-
-def volume_to_grey(values: Array) -> Array:
-    """(slice, row, column) values as uint8. Those that already fit are kept as they are.
-
-    Others are stretched over 0 to 255, all slices alike. A few stray voxels do not set the range.
-    """
+def volume_to_grey(values: Pixels) -> Pixels:
+    """(slice, row, column) values as 8-bit grey. Those that already fit are kept as they are."""
     if values.dtype == np.uint8:
         return values
-    if values.dtype.kind in "iub" and values.min() >= 0 and values.max() <= 255:
-        return values.astype(np.uint8)
-    sample = values.ravel()[:: max(1, values.size // 2_000_000) | 1]
-    sample = sample[np.isfinite(sample)]
-    low, high = np.quantile(sample, [1e-5, 1 - 1e-5]) if sample.size else (0.0, 0.0)
-    gain = 255 / (high - low) if high > low else 0.0
-    grey = np.empty(values.shape, np.uint8)
+    scale, grey = GreyScale(stretched=True), np.empty(values.shape, np.uint8)
+    scale.hold(values)
     for index, plane in enumerate(values):  # A slice at a time, to keep floats out of memory.
-        grey[index] = np.nan_to_num((plane.clip(low, high) - low) * gain + 0.5)
+        grey[index] = scale(plane)
     return grey
+
+
+def inverted(values: Pixels, bits: int = 0) -> Pixels:
+    """Dark for bright. `bits` is how many an unsigned sample uses, if not all."""
+    if values.dtype.kind == "f":
+        return -values
+    return ~values & (2**bits - 1) if bits and values.dtype.kind == "u" else ~values

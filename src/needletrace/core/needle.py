@@ -1,9 +1,16 @@
 """A needle in a 3D volume."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from needletrace.core.arrays import Array, same_fields
+from needletrace.core.arrays import Polyline, same_fields
+from needletrace.core.errors import InputError
+from needletrace.core.track import SURE_CONFIDENCE
+
+MAX_NEEDLES = 200
+MAX_NAME_LENGTH = 64
 
 Flag = Literal[
     "shadowed",
@@ -13,6 +20,7 @@ Flag = Literal[
     "name-ambiguous",
     "unplanned",
     "free-length-mismatch",
+    "tip-by-free-length",
     "corrected",
 ]
 
@@ -22,7 +30,7 @@ class Needle:
     """A found, planned or labelled needle. Only a found one has a radius and a confidence."""
 
     id: str
-    path_mm: Array
+    path_mm: Polyline
     """(points, 3) in LPS, from the tip to where the needle leaves the volume."""
     tip_r95_mm: float | None = None
     """The true tip lies within this radius 95 times in 100."""
@@ -32,6 +40,31 @@ class Needle:
     __eq__ = same_fields
 
     @property
+    def is_doubtful(self) -> bool:
+        return bool(self.doubts) or (self.confidence or 1) < SURE_CONFIDENCE
+
+    @property
     def doubts(self) -> list[Flag]:
         """The flags that ask for a second look."""
-        return [flag for flag in self.flags if flag != "corrected"]
+        return [flag for flag in self.flags if flag not in ("corrected", "tip-by-free-length")]
+
+
+def check_needle_count(count: int, source: str) -> None:
+    """Refuse more needles than any implant has."""
+    if count > MAX_NEEDLES:
+        raise InputError(
+            f"{source} holds {count} needles, but the limit is {MAX_NEEDLES}. "
+            "Give one implant at a time."
+        )
+
+
+def check_names(needles: Iterable[Needle], source: str) -> None:
+    """Refuse two needles of one name, and a name that a planning system could not show."""
+    for name, count in Counter(needle.id for needle in needles).items():
+        if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+            raise InputError(
+                f"{source} has a needle named {name[:80]!r}. "
+                f"Use 1 to {MAX_NAME_LENGTH} printable characters."
+            )
+        if count > 1:
+            raise InputError(f"{source} has {count} needles named {name!r}. Name each differently.")

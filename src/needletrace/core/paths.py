@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Polyline
 from needletrace.core.curve import arc_lengths, points_at
 from needletrace.core.volume import Volume
 
@@ -13,7 +13,7 @@ from needletrace.core.volume import Volume
 _END_STRETCH_MM = 10.0
 
 
-def heading(path_mm: Array) -> Array:
+def heading(path_mm: Polyline) -> Array:
     """The unit vector from a path's last point to its first, which is the way the needle points."""
     chord = path_mm[0] - path_mm[-1]
     return chord / max(float(np.linalg.norm(chord)), 1e-12)
@@ -24,7 +24,7 @@ def common_heading(paths_mm: Iterable[Array]) -> Array:
     return heading(np.sum([path[[0, -1]] for path in paths_mm], axis=0))
 
 
-def points_at_depths(path_mm: Array, axis: Array, depths_mm: Array) -> Array:
+def points_at_depths(path_mm: Polyline, axis: Array, depths_mm: Array) -> Array:
     """Where the path, continued straight past either end, is at given depths along `axis`."""
     path_mm = path_mm[np.argsort(path_mm @ axis, kind="stable")]
     own = path_mm @ axis
@@ -41,7 +41,7 @@ def points_at_depths(path_mm: Array, axis: Array, depths_mm: Array) -> Array:
     return points
 
 
-def move_tip(path_mm: Array, deeper_mm: float) -> Array:
+def move_tip(path_mm: Polyline, deeper_mm: float) -> Array:
     """The path with its tip slid along it: further in or, if negative, back."""
     start = -deeper_mm
     along = arc_lengths(path_mm)

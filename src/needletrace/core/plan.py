@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Polyline
 from needletrace.core.needle import Needle
 from needletrace.core.paths import heading, points_at_depths
 
@@ -56,7 +56,7 @@ def frame_digest(frame_of_reference: str | None) -> str | None:
     return hashlib.sha256(frame_of_reference.encode()).hexdigest()[:16]
 
 
-def shaft_offsets(found_mm: Array, planned_mm: Array, axis: Array) -> Array:
+def shaft_offsets(found_mm: Polyline, planned_mm: Polyline, axis: Array) -> Array:
     """(samples, 3): from the planned to the found path at shared depths along `axis`, deep first.
 
     Paths that share no depth are continued across the gap between them.
@@ -68,7 +68,7 @@ def shaft_offsets(found_mm: Array, planned_mm: Array, axis: Array) -> Array:
     return points_at_depths(found_mm, axis, depths) - points_at_depths(planned_mm, axis, depths)
 
 
-def deviation(found_mm: Array, planned_mm: Array, short_of_tip_mm: float | None) -> Deviation:
+def deviation(found_mm: Polyline, planned_mm: Polyline, short_of_tip_mm: float | None) -> Deviation:
     """`short_of_tip_mm` is how far behind the physical tip the planned path starts, if known."""
     axis, planned_axis = heading(found_mm), heading(planned_mm)
     offsets = shaft_offsets(found_mm, planned_mm, axis)

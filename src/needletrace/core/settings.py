@@ -3,56 +3,79 @@
 import math
 import os
 from dataclasses import dataclass
+from typing import ClassVar, get_args
 
 import numpy as np
 
 from needletrace.core.arrays import Box, Pair
+from needletrace.core.clip import Side
 from needletrace.core.errors import InputError
+from needletrace.core.images import MIN_SIDE_PX
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class TrackSettings:
     """The options of `track`, which describes each."""
 
-    entry_px: Pair | None
-    spacing_mm: Pair | None
-    """The spacing in force, whether the user or the file gave it."""
-    fps: float | None
-    stills: bool
-    causal: bool
-    view: str
-    method: str
-    model: str | None
-    depths: str | None
-    """The path of the table of insertion depths."""
-    region_px: Box | None
-    """The tissue region that was followed, on a screen with several."""
+    FILES: ClassVar = ("model", "depths", "pose_config")
+    """The settings that are paths."""
 
-    def __init__(
-        self,
-        entry_px: Pair | None = None,
-        spacing_mm: float | Pair | None = None,
-        fps: float | None = None,
-        stills: bool = False,
-        causal: bool = False,
-        view: str = "in-plane",
-        method: str = "default",
-        model: str | os.PathLike[str] | None = None,
-        depths: str | os.PathLike[str] | None = None,
-        region_px: Box | None = None,
-    ) -> None:
+    entry_px: Pair | None = None
+    spacing_mm: Pair | None = None
+    """The spacing in force, whether the user or the file gave it."""
+    fps: float | None = None
+    stills: bool = False
+    causal: bool = False
+    view: str = "in-plane"
+    method: str = "default"
+    model: str | None = None
+    depths: str | None = None
+    """The path of the table of insertion depths."""
+    region_px: Box | None = None
+    """The tissue region that was followed, on a screen with several."""
+    crop_px: Box | None = None
+    probe_at: Side | None = None
+    pixel_aspect: float = 1.0
+    """From the file: a pixel's width over its height, for angles without a spacing."""
+    pose_frame: str | None = None
+    pose_config: str | None = None
+
+    def __post_init__(self) -> None:
         vars(self).update(
-            entry_px=checked_entry(entry_px),
-            spacing_mm=checked_spacing(spacing_mm),
-            fps=checked_fps(fps),
-            stills=bool(stills),
-            causal=bool(causal),
-            view=view,
-            method=method,
-            model=os.fspath(model) if model else None,
-            depths=os.fspath(depths) if depths else None,
-            region_px=None if region_px is None else tuple(map(int, region_px)),
+            {role: getattr(self, role) and os.fspath(getattr(self, role)) for role in self.FILES},
+            entry_px=checked_entry(self.entry_px),
+            spacing_mm=checked_spacing(self.spacing_mm),
+            fps=checked_fps(self.fps),
+            stills=bool(self.stills),
+            causal=bool(self.causal),
+            region_px=checked_box(self.region_px),
+            crop_px=checked_box(self.crop_px),
         )
+        if self.probe_at not in (None, *get_args(Side)):
+            raise InputError(
+                f"There is no side {self.probe_at!r}. Use: {', '.join(get_args(Side))}."
+            )
+        if self.pose_config and not self.pose_frame:
+            raise InputError(
+                "--pose-config needs the frame to give tips in. Add --pose-frame NAME."
+            )
+
+
+class RowSpacing(tuple[float, float]):
+    """A spacing that was given as one number. If pixels are not square, it is that of the rows."""
+
+
+def checked_box(box_px: Box | None) -> Box | None:
+    if box_px is None:
+        return None
+    numbers = _numbers(box_px, (4,), "crop_px", "(left, top, right, bottom)")
+    left, top, right, bottom = (round(each) if math.isfinite(each) else -1 for each in numbers)
+    if min(left, top) < 0 or min(right - left, bottom - top) < MIN_SIDE_PX:
+        raise InputError(
+            f"--crop {left},{top},{right},{bottom} is no box of {MIN_SIDE_PX} pixels a side or "
+            "more. Give LEFT,TOP,RIGHT,BOTTOM from the top left, as in --crop 100,50,700,500."
+        )
+    return left, top, right, bottom
 
 
 def checked_entry(entry_px: Pair | None) -> Pair | None:
@@ -71,7 +94,8 @@ def checked_spacing(spacing_mm: float | Pair | None) -> Pair | None:
             f"The spacing {','.join(map(str, sizes))} is not one or two positive numbers. "
             "Give millimetres per pixel, such as --spacing 0.2 or --spacing 0.2,0.15."
         )
-    return sizes[0], sizes[-1]
+    is_one = len(sizes) == 1 or isinstance(spacing_mm, RowSpacing)
+    return RowSpacing(sizes[-1:] * 2) if is_one else (sizes[0], sizes[1])
 
 
 def checked_fps(fps: float | None) -> float | None:
@@ -83,7 +107,9 @@ def checked_fps(fps: float | None) -> float | None:
     return fps
 
 
-def _numbers(value: float | Pair, counts: tuple[int, ...], name: str, form: str) -> list[float]:
+def _numbers(
+    value: float | Pair | Box, counts: tuple[int, ...], name: str, form: str
+) -> list[float]:
     numbers = np.ravel(value)
     if len(numbers) not in counts or numbers.dtype.kind not in "uif":
         raise InputError(f"{name} is {value!r}. Give it as {form}.")

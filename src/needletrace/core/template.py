@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Points
 
 
 @dataclass(frozen=True)
 class Template:
     """A flat grid in LPS millimetres. A hole's name is its column's and then its row's."""
 
-    origin_mm: Array
+    origin_mm: Points
     """(3,): the first column's first hole."""
     column_step_mm: Array
     row_step_mm: Array

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from needletrace.core.arrays import Array, Pair, same_fields
+from needletrace.core.arrays import Pair, Polyline, same_fields
 
 Status = Literal["seen", "uncertain", "predicted", "absent", "corrected"]
 
@@ -17,13 +17,18 @@ ADVICE = {
     "vague": "The tip cannot be placed closely enough. Zoom in, or bring it into the plane.",
     "shadow": "A shadow hides the tip. A robot's depths (--depths) can place it there.",
     "left-plane": "The needle has left the image's plane. Tilt the probe until it shows.",
+    "depth-disagrees": "The robot's depth and the image disagree. Check the plane, and the log.",
+    "frozen": "The picture has stopped changing. Unfreeze the scanner.",
+    "late": "The frame came too late to steer by. Send smaller or fewer frames.",
+    "frame-invalid": "The sender marked this frame as invalid.",
+    "pose-invalid": "The probe's pose is not known. Bring its marker into the tracker's view.",
     "unchecked": "This method cannot tell a needle from tissue. Use the default method.",
     "no-needle": "Nothing looks enough like a needle.",
     "by-hand": "A person placed the tip.",
 }
 """Each reason why a frame is not `seen`, with what it means and what to try."""
 
-_SURE_CONFIDENCE, _SURE_ABSENCE = 0.7, 0.3
+SURE_CONFIDENCE, _SURE_ABSENCE = 0.7, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,16 +56,19 @@ class Estimate:
     """The rate of insertion. Negative while the needle is pulled back."""
     curvature_per_mm: float | None = None
     """Positive where the needle turns clockwise on screen on its way to the tip."""
-    shaft_px: Array | None = None
+    shaft_px: Polyline | None = None
     """(points, 2), from the tip back towards the entry. None where no shaft is known."""
     reason: str = ""
     """Why the status is not `seen`: a key of `ADVICE`."""
+    world_mm: tuple[float, float, float] | None = None
+    """The tip in the frame of the probe's poses, where there is a valid one."""
 
     __eq__ = same_fields
 
-    @property
-    def is_sure(self) -> bool:
-        """Whether this frame, by itself, needs no second look."""
+    def is_doubtful(self, with_tips: range = range(0), spacing_mm: Pair | None = None) -> bool:
+        """Whether it deserves a second look. `with_tips` runs from the first tip to the last."""
         if self.status == "absent":
-            return self.confidence < _SURE_ABSENCE
-        return self.status in ("seen", "corrected") and self.confidence >= _SURE_CONFIDENCE
+            return self.confidence >= _SURE_ABSENCE or self.frame in with_tips
+        radius_mm = (self.tip_r95_px or 0) * max(spacing_mm or (0,))
+        is_sure = self.confidence >= SURE_CONFIDENCE and radius_mm <= SEEN_RADIUS_MM
+        return self.status != "corrected" and not (self.status == "seen" and is_sure)

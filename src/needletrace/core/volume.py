@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array, same_fields
+from needletrace.core.arrays import Array, Pixels, Points, same_fields
 from needletrace.core.errors import InputError
 from needletrace.core.images import volume_to_grey
 
@@ -13,9 +13,9 @@ from needletrace.core.images import volume_to_grey
 class Volume:
     """Parallel slices, which need not be evenly spaced. Millimetres are DICOM's (LPS)."""
 
-    voxels: Array
+    voxels: Pixels
     """(slice, row, column). Any numbers may be given, and are kept as 8-bit grey."""
-    slice_origins_mm: Array
+    slice_origins_mm: Points
     """(slices, 3): the centre of each slice's first pixel, in order along the stack."""
     column_step_mm: Array
     """(3,): the move from one column to the next."""
@@ -69,7 +69,7 @@ class Volume:
         in_plane = indices[:, 1:] @ np.stack([self.row_step_mm, self.column_step_mm])
         return self._origins_at(indices[:, 0]) + in_plane
 
-    def mm_to_index(self, points_mm: Array) -> Array:
+    def mm_to_index(self, points_mm: Points) -> Array:
         """Points (x, y, z), (points, 3), as fractional (slice, row, column) indices."""
         positions = self.slice_positions_mm
         depths = (points_mm - self.slice_origins_mm[0]) @ self.normal

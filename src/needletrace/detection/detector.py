@@ -6,7 +6,8 @@ from typing import get_args
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Box, Pair
+from needletrace.core.arrays import Array, Box, Pair, Pixels
+from needletrace.core.clip import Side
 from needletrace.core.errors import InputError
 from needletrace.detection.layout import (
     CELLS,
@@ -17,7 +18,7 @@ from needletrace.detection.layout import (
     network_inputs,
 )
 from needletrace.detection.runner import WEIGHTS, load_model
-from needletrace.detection.view import Side, View
+from needletrace.detection.view import View
 
 SHIPPED_DETECTOR = WEIGHTS / "detector.onnx"
 
@@ -46,7 +47,9 @@ _MIRROR_SIGNS[[Map.OFFSET_X, Map.HEADING_X]] = -1
 class Detector:
     """The needle network, and the entry point where the user gave one."""
 
-    def __init__(self, path: Path | None = None, entry_px: Pair | None = None) -> None:
+    def __init__(
+        self, path: Path | None = None, entry_px: Pair | None = None, *, upright: bool = False
+    ) -> None:
         self.model = load_model(path or SHIPPED_DETECTOR)
         known = [n for n in _SIDES_BY_OUTPUT if self.model.shapes == {**_SHAPES, n: [1]}]
         if not known:
@@ -54,7 +57,7 @@ class Detector:
                 f"{path} is not a needle detector. Give a file that `needletrace train` wrote "
                 "for the default method."
             )
-        self._sides = _SIDES_BY_OUTPUT[known[0]]
+        self._sides = _SIDES_BY_OUTPUT[known[0]][: 1 if upright else None]
         self.entry_px = entry_px
 
     def maps(self, view: View, inputs: tuple[Array, Array], *, mirrored: bool) -> Array:
@@ -69,7 +72,7 @@ class Detector:
             maps[Map.TIP] -= _against_entry(maps, complex(*entry_px))
         return maps
 
-    def probe_votes(self, pixels: Array, box: Box, first: Side = "top") -> dict[Side, float]:
+    def probe_votes(self, pixels: Pixels, box: Box, first: Side = "top") -> dict[Side, float]:
         """How likely the probe is at each side, as log odds. A sure side ends the search."""
         votes: dict[Side, float] = {}
         for side in sorted(self._sides, key=lambda each: each != first):
@@ -82,7 +85,13 @@ class Detector:
                 return {each: votes.get(each, -_DECISIVE_VOTE) for each in self._sides}
         return votes
 
-    def _run(self, image: Array, change: Array, entry: Array) -> tuple[Array, float]:
+    def clarity(self, pixels: Pixels) -> float:
+        """How plainly a whole image shows a needle, as log odds within a few units of 0."""
+        view = View((0, 0, pixels.shape[1], pixels.shape[0]))
+        maps, _ = self._run(*network_inputs(view.square(pixels), None), entry_plane(None))
+        return float(maps[Map.TIP].max().clip(-4, 2))
+
+    def _run(self, image: Pixels, change: Array, entry: Array) -> tuple[Array, float]:
         maps, turned = self.model.run(
             image=image[None, None], change=change[None, None], entry=entry[None, None]
         )

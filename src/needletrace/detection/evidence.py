@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Points
 from needletrace.detection.layout import CELL_PX, CELLS, Map, cells_to_px, px_to_cells
 from needletrace.detection.view import View
 
@@ -47,14 +47,14 @@ class Evidence:
     def shaft_logits(self) -> Array:
         return self.planes[..., 1]
 
-    def at(self, points_px: Array) -> tuple[Array, Array]:
+    def at(self, points_px: Points) -> tuple[Array, Array]:
         """The planes at points, (..., 2), and whether each point is in the view."""
         cells = np.rint(px_to_cells(self.view.image_to_square(points_px))).astype(np.intp)
         within = np.minimum(np.maximum(cells, 0), CELLS - 1)  # `clip` is slow on a few numbers
         values = self.planes[within[..., 1], within[..., 0]].astype(np.float32)
         return values, (cells == within).all(axis=-1)
 
-    def heading_at(self, point_px: Array) -> complex:
+    def heading_at(self, point_px: Points) -> complex:
         return _direction(self.at(point_px)[0][3:] @ self.view.axes_px)
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pixels, Points
 
 INPUT_PX = 256
 """The sector is stretched to a square of this size."""
@@ -32,7 +32,7 @@ class Map(IntEnum):
     """The logit of "a tip here is visible", as against hidden in a shadow."""
 
 
-def entry_plane(entry_px: Array | None) -> Array:
+def entry_plane(entry_px: Points | None) -> Array:
     """The input that tells the network where the shaft enters the square. Zero if unknown."""
     if entry_px is None:
         return np.zeros((CELLS, CELLS), np.float32)
@@ -45,11 +45,11 @@ def cells_to_px(cells: Array) -> Array:
     return (cells + 0.5) * CELL_PX - 0.5
 
 
-def px_to_cells(points_px: Array) -> Array:
+def px_to_cells(points_px: Points) -> Array:
     return (points_px + 0.5) / CELL_PX - 0.5
 
 
-def network_inputs(square: Array, earlier: Array | None) -> tuple[Array, Array]:
+def network_inputs(square: Pixels, earlier: Pixels | None) -> tuple[Array, Array]:
     """A square of 8-bit pixels, and its change since an earlier one at half the resolution.
 
     Both are divided by the square's own contrast, so that a scanner's gain hardly matters. The

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 import cv2
 
-from needletrace.core.arrays import Array, Box
+from needletrace.core.arrays import Array, Box, Pixels, box_round
+from needletrace.core.clip import Side
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence, read_maps
 from needletrace.detection.layout import network_inputs
+from needletrace.detection.screen import inversion_vote, live_window, sector_within
 from needletrace.detection.sector import find_sector
-from needletrace.detection.view import Side, View
+from needletrace.detection.view import View
 
 # Long enough for a slow needle to show as a change, and short enough for the probe to stay put.
 LOOK_BACK_S = 0.8
 _LOOK_BACK_STEP_S = 0.03
 # The sector and the probe's side are checked often at first, and then seldom.
-_SURVEY_GAPS_S = (0.2, 2.0)
+_SURVEY_GAPS_S = (0.1, 2.0)
 _VOTE_KEPT = 0.7
 _REPEAT_GREY_LEVELS = 2
 _LONGEST_REPEAT_S = 0.2
@@ -29,8 +31,8 @@ class Look:
     """All that the network needs for one frame, so that any thread can run it."""
 
     view: View
-    square: Array
-    earlier: Array | None
+    square: Pixels
+    earlier: Pixels | None
     mirrorings: tuple[bool, ...]
 
     def evidence(self, detector: Detector) -> Evidence:
@@ -40,8 +42,9 @@ class Look:
         return read_maps(sum(rest, first) / len(self.mirrorings) if rest else first, self.view)
 
 
-def look_at_still(detector: Detector, pixels: Array) -> Look:
+def look_at_still(detector: Detector, pixels: Pixels) -> Look:
     """A dim image is first brought up to white, as the network knows best."""
+    pixels = ~pixels if inversion_vote(detector, pixels) > 0 else pixels
     box = find_sector(pixels).box
     votes = detector.probe_votes(pixels, box)
     view = View(box, max(votes, key=votes.__getitem__))
@@ -63,12 +66,16 @@ class Viewfinder:
         self._recent: deque[tuple[float, Array]] = deque()
         self._last: tuple[float, Array] | None = None
         self._mirrored = True
+        self._surveyed: Pixels | None = None
+        self._window: Box | None = None
+        self._inversion = 0.0
 
-    def look(self, pixels: Array, time_s: float, *, skip_repeat: bool = True) -> Look | None:
+    def look(self, pixels: Pixels, time_s: float, *, skip_repeat: bool = True) -> Look | None:
         """None for a frame that repeats the last, as from a grabber that outpaces the scanner."""
         if self._view is None or time_s >= self._next_survey_s:
             self._view = self._survey(pixels, time_s)
         square = self._view.square(pixels)
+        square = ~square if self._inversion > 0 else square
         if skip_repeat and self._repeats(square, time_s):
             return None
         self._last = time_s, square
@@ -82,17 +89,26 @@ class Viewfinder:
         self._mirrored = not self._mirrored
         return Look(self._view, square, earlier, (self._mirrored,))
 
-    def _repeats(self, square: Array, time_s: float) -> bool:
+    def _repeats(self, square: Pixels, time_s: float) -> bool:
         return (
             self._last is not None
             and time_s - self._last[0] < _LONGEST_REPEAT_S
             and cv2.norm(square, self._last[1], cv2.NORM_INF) <= _REPEAT_GREY_LEVELS
         )
 
-    def _survey(self, pixels: Array, time_s: float) -> View:
-        self._next_survey_s = time_s + self._survey_gap_s
+    def _survey(self, pixels: Pixels, time_s: float) -> View:
+        before, self._surveyed = self._surveyed, pixels.copy()
+        # The second frame shows at once whether the picture is a window on a still screen.
+        self._next_survey_s = time_s + (0 if before is None else self._survey_gap_s)
         self._survey_gap_s = min(2 * self._survey_gap_s, _SURVEY_GAPS_S[1])
-        box = self._settled_box(find_sector(pixels).box)
+        if before is not None and (window := live_window(before, pixels)):
+            if self._window is None:
+                self._boxes.clear()
+            self._window = box_round([window, self._window or window])
+        vote = inversion_vote(self._detector, pixels)
+        self._inversion = vote + _VOTE_KEPT * max(self._inversion, 0)
+        pixels = ~pixels if self._inversion > 0 else pixels
+        box = self._settled_box(sector_within(pixels, self._window))
         votes = self._detector.probe_votes(
             pixels, box, self._view.probe_at if self._view else "top"
         )
@@ -107,8 +123,7 @@ class Viewfinder:
     def _settled_box(self, found: Box) -> Box:
         """The box round the last few sectors, since a dark part of one can pass for screen."""
         self._boxes.append(found)
-        lefts, tops, rights, bottoms = zip(*self._boxes, strict=True)
-        box = min(lefts), min(tops), max(rights), max(bottoms)
+        box = box_round(self._boxes)
         if self._view is None:
             return box
         moved_px = max(abs(new - old) for new, old in zip(box, self._view.box, strict=True))

@@ -5,12 +5,12 @@ thinner marks that remain are sorted by their strokes into echoes, text and rule
 sector is the convex outline of the tissue and the echoes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Box
+from needletrace.core.arrays import Array, Box, Pixels
 from needletrace.detection.cells import (
     CELL,
     as_map,
@@ -44,6 +44,9 @@ class Sector:
     """(left, top, right, bottom) as slice bounds. The whole image where no screen surrounds it."""
     mask: Array
     """Boolean, of the image's size, and false outside the box and on text in the margins."""
+    tissue: Array | None = None
+    """A map of cells, as is `lettering`: whatever seems to be a screen's text or panels."""
+    lettering: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class _Marks:
     """Kept in the box, so that no needle is lost, but out of the mask, so that no name shows."""
 
 
-def find_sector(image: Array) -> Sector:
+def find_sector(image: Pixels) -> Sector:
     """The imaged sector of one 8-bit grey image.
 
     A part of the sector that is perfectly black looks like the screen round it, so the answer
@@ -75,10 +78,14 @@ def find_sector(image: Array) -> Sector:
         inside = opened(~panels, 15) if panels.any() else ~panels
         box = _bounds(inside if inside.any() else ~inside)
     hidden = grown(marks.text, 5) & ~tissue | _writing(ink)
-    return _in_pixels(box, inside & ~hidden, image.shape)
+    return replace(
+        _in_pixels(box, inside & ~hidden, image.shape),
+        tissue=tissue,
+        lettering=hidden | panels & ~inside,
+    )
 
 
-def _ink(image: Array) -> Array:
+def _ink(image: Pixels) -> Array:
     """The image at the working size, less the level of the screen's black."""
     scale = _CELLS_ACROSS / max(image.shape)
     rows, columns = (CELL * max(round(side * scale), 1) for side in image.shape)

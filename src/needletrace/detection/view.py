@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Box, box_size
+from needletrace.core.arrays import Array, Box, Pixels, Points, box_size
+from needletrace.core.clip import Side
 from needletrace.detection.layout import INPUT_PX
-
-Side = Literal["top", "bottom", "left", "right"]
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,11 @@ class View:
     def _inverse(self) -> Array:
         return np.linalg.inv(self.axes_px)
 
-    def holds(self, point_px: Array) -> bool:
+    def holds(self, point_px: Points) -> bool:
         left, top, right, bottom = self.box
         return bool(left <= point_px[0] + 0.5 <= right and top <= point_px[1] + 0.5 <= bottom)
 
-    def square(self, pixels: Array) -> Array:
+    def square(self, pixels: Pixels) -> Array:
         left, top, right, bottom = self.box
         crop = pixels[top:bottom, left:right]
         # Whole-number averaging and then a bilinear step is much quicker than one area resize.
@@ -59,8 +57,8 @@ class View:
             square = cv2.transpose(square)
         return cv2.flip(square, 0) if self.probe_at in ("bottom", "right") else square
 
-    def square_to_image(self, points_px: Array) -> Array:
+    def square_to_image(self, points_px: Points) -> Array:
         return points_px @ self.axes_px + self._origin_px
 
-    def image_to_square(self, points_px: Array) -> Array:
+    def image_to_square(self, points_px: Points) -> Array:
         return (points_px - self._origin_px) @ self._inverse

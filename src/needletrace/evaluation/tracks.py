@@ -13,7 +13,7 @@ import numpy as np
 from needletrace.core.arrays import Pair
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate, Status
-from needletrace.formats.labels import Label
+from needletrace.io.labels import Label
 
 TOLERANCE_MM = 3.0
 TOLERANCE_PX = 15.0

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Polyline
 from needletrace.core.curve import distances_to_path, path_length, points_at
 from needletrace.core.needle import Needle
 
@@ -120,7 +120,7 @@ def _match(found: Needle, label: Needle, partly_visible: bool) -> Match | None:
     )
 
 
-def _alongside(path: Array, other: Array, inwards: Array) -> Array:
+def _alongside(path: Polyline, other: Polyline, inwards: Array) -> Array:
     """Even points on the part of `path` that is neither deeper nor shallower than `other`."""
     points = points_at(path, np.linspace(0, path_length(path), SAMPLES))
     depths, limits = points @ inwards, other @ inwards

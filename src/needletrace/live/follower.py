@@ -4,24 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from needletrace.core.arrays import Array
 from needletrace.core.clip import Frame
-from needletrace.core.images import to_grey
+from needletrace.core.images import GreyScale, to_grey
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
-from needletrace.live.inbox import Arrival
+from needletrace.io.streams.inbox import Arrival
 from needletrace.tracking.tracker import Tracker
 
 BREAK_S = 2.0
 """Frames further apart than this have nothing to say about each other."""
-FROZEN_S = 2.0
-"""Echoes always flicker. A picture that does not change for this long is a frozen screen."""
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class TrackedFrame:
     """One frame, tracked."""
 
     frame: Frame
@@ -30,7 +25,8 @@ class Step:
     """With the entry and spacing in force. One object for as long as the geometry lasts."""
     model_version: str | None
     networks: dict[str, str]
-    is_frozen: bool
+    stamp_s: float | None
+    """On the source's own clock."""
 
 
 class Follower:
@@ -48,41 +44,42 @@ class Follower:
         self._first: Arrival | None = None
         self._first_of_geometry: Arrival | None = None
         self._last: Arrival | None = None
-        self._last_pixels: Array = np.zeros(0)
-        self._changed_s = 0.0
+        self._grey = GreyScale()
+        self.warnings: list[str] = []
         self._clock_s = 0.0
         self._count = 0
 
-    def step(self, arrival: Arrival, depth_mm: float | None) -> Step:
-        pixels = to_grey(arrival.pixels)
+    def step(self, arrival: Arrival, depth_mm: float | None) -> TrackedFrame:
+        if arrival.frame.doubt == "pose-invalid" and self._last:  # Its matrix may be anything.
+            arrival = replace(arrival, spacing_mm=self._last.spacing_mm)
         interval_s = self._interval_s(arrival)
         if not _is_same_geometry(arrival, self._first_of_geometry):
             self._start_geometry(arrival)
         elif interval_s is None:
-            self._tracker.reset()
+            self._tracker.reset(keep_scale=True)
         if self._last:
             self._clock_s += interval_s or arrival.arrived_s - self._last.arrived_s
-        frame = Frame(pixels, None if arrival.time_s is None else self._clock_s, depth_mm=depth_mm)
-        if self._settings.stills:
-            [estimate] = self._tracker.examine([frame])
-        else:
-            estimate = self._tracker.update(pixels, frame.time_s, depth_mm=depth_mm)
-        estimate = replace(estimate, frame=self._count)
-
-        if not np.array_equal(pixels, self._last_pixels):
-            self._changed_s = arrival.arrived_s
-        self._last, self._last_pixels = arrival, pixels
+        stamp_s, pixels = arrival.frame.time_s, to_grey(arrival.frame.pixels, scale=self._grey)
+        time_s = None if stamp_s is None else self._clock_s
+        frame = replace(arrival.frame, pixels=pixels, time_s=time_s, source="", depth_mm=depth_mm)
+        [estimate] = (
+            self._tracker.examine([frame]) if self._settings.stills else [self._tracker.step(frame)]
+        )
+        for warning in self._tracker.warnings.values():
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+                self._notify(warning)
+        estimate, self._last = replace(estimate, frame=self._count), arrival
         self._count += 1
-        is_frozen = arrival.arrived_s - self._changed_s > FROZEN_S
         versions = self._tracker.model_version, self._tracker.networks
-        return Step(frame, estimate, self._settings, *versions, is_frozen)
+        return TrackedFrame(frame, estimate, self._settings, *versions, stamp_s)
 
     def _interval_s(self, arrival: Arrival) -> float | None:
         """The time since the last frame, or None after a break."""
         last = self._last
         if last is None or last.connection != arrival.connection:
             return None
-        stated_s = (arrival.time_s or 0.0) - (last.time_s or 0.0)
+        stated_s = (arrival.frame.time_s or 0.0) - (last.frame.time_s or 0.0)
         # Some senders leave the timestamp at zero, or never move it on.
         interval_s = stated_s if stated_s > 0 else arrival.arrived_s - last.arrived_s
         return interval_s if max(interval_s, -stated_s) <= BREAK_S else None
@@ -91,14 +88,14 @@ class Follower:
         self._first = self._first or arrival
         settings = self._given
         if self._first_of_geometry is not None:
-            rows, columns = arrival.pixels.shape[:2]
+            rows, columns = arrival.frame.pixels.shape[:2]
             self._notify(f"The image changed size or depth ({columns} x {rows}). Starting afresh.")
         if not _is_same_geometry(arrival, self._first):
-            if settings.entry_px or settings.spacing_mm:
+            if settings.entry_px or settings.spacing_mm or settings.crop_px:
                 self._notify(
-                    "--entry and --spacing were for the first image, and are not used now."
+                    "--entry, --spacing and --crop were for the first image, and are not used now."
                 )
-            settings = replace(settings, entry_px=None, spacing_mm=None)
+            settings = replace(settings, entry_px=None, spacing_mm=None, crop_px=None)
         settings = replace(settings, spacing_mm=settings.spacing_mm or arrival.spacing_mm)
         if settings == self._settings:
             self._tracker.reset()
@@ -108,7 +105,7 @@ class Follower:
 
 
 def _is_same_geometry(arrival: Arrival, other: Arrival | None) -> bool:
-    if other is None or arrival.pixels.shape[:2] != other.pixels.shape[:2]:
+    if other is None or arrival.frame.pixels.shape[:2] != other.frame.pixels.shape[:2]:
         return False
     if arrival.spacing_mm is None or other.spacing_mm is None:
         return arrival.spacing_mm == other.spacing_mm

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from needletrace.core.errors import InputError
-from needletrace.formats.igtl import Decoder, Message, encode
+from needletrace.io.igtl.framing import Decoder, Message, encode
 
 LOOPBACK = "127.0.0.1"
 MAX_CLIENTS = 64

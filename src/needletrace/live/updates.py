@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import time
 from dataclasses import dataclass, field
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.track import Estimate
-from needletrace.formats.igtl import Message, to_timestamp
-from needletrace.formats.igtl_content import string_message, transform_message
-from needletrace.formats.track_files import COLUMNS, cells_of
+from needletrace.io.igtl.content import string_message, transform_message
+from needletrace.io.igtl.framing import Message, to_timestamp
+from needletrace.io.track_files import COLUMNS, cells_of
 
 _TRANSFORM_NAMES = {
     "seen": "NeedleTip",
@@ -43,6 +44,8 @@ class LiveUpdate:
     timestamp: int = field(default_factory=lambda: to_timestamp(time.time()))
     latency_s: float | None = None
     """From the frame's arrival until its messages were sent."""
+    space: str = ""
+    """The sender's name for the frame that `pose` and the world coordinates are in."""
 
     @property
     def status(self) -> str:
@@ -56,6 +59,7 @@ def messages_for(update: LiveUpdate) -> list[Message]:
     fields = {
         **(cells_of(update.estimate) if update.estimate else blank),
         "units": update.units,
+        "space": update.space,
         "point": update.point,
         "reason": update.reason,
         "skipped": update.skipped,
@@ -65,8 +69,12 @@ def messages_for(update: LiveUpdate) -> list[Message]:
     status = string_message("NeedleStatus", update.timestamp, json.dumps(fields))
     if update.pose is None:
         return [status]
-    name = _TRANSFORM_NAMES[update.status]
-    return [transform_message(name, update.timestamp, update.pose), status]
+    names = [_TRANSFORM_NAMES[update.status]]
+    # PLUS takes in only transforms that are named FromTo, in at most 20 bytes.
+    if update.status == "seen" and re.fullmatch("[A-Z][A-Za-z0-9]*", update.space):
+        chained = (f"{tip}To{update.space}" for tip in ("NeedleTip", "Tip"))
+        names += [name for name in chained if len(name) <= 20][:1]
+    return [*(transform_message(name, update.timestamp, update.pose) for name in names), status]
 
 
 def plain_placement(spacing_mm: Pair | None) -> Array:

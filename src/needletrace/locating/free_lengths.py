@@ -13,7 +13,7 @@ import numpy as np
 from needletrace.core.arrays import Array
 from needletrace.core.curve import path_length
 from needletrace.core.errors import InputError
-from needletrace.core.needle import Needle
+from needletrace.core.needle import Flag, Needle
 from needletrace.core.paths import common_heading, heading, move_tip
 from needletrace.core.template import find_name
 
@@ -24,6 +24,8 @@ FIXED_R95_MM = 1.2
 LEAST_IMAGE_SD_MM = 0.35
 MISMATCH_SDS = 2.6
 LEAST_NEEDLES = 3
+FURTHEST_BEYOND_MM = 8.0
+"""A length that puts a tip any further past the scan is as likely misread as not."""
 _SDS_IN_R95 = 1.96
 
 
@@ -119,7 +121,7 @@ def _reconciled(
     both_sd = math.hypot(image_sd, ruler_sd)
     # Past the volume's end, the image says only that the tip is at least this deep.
     is_beyond = "tip-beyond-volume" in needle.flags
-    if is_beyond and deeper_mm >= -MISMATCH_SDS * ruler_sd:
+    if is_beyond and -MISMATCH_SDS * ruler_sd <= deeper_mm <= FURTHEST_BEYOND_MM:
         move_mm, depth_sd = max(deeper_mm, 0.0), ruler_sd
     elif not is_beyond and abs(deeper_mm) <= MISMATCH_SDS * both_sd:
         move_mm, depth_sd = deeper_mm * (image_sd / both_sd) ** 2, image_sd * ruler_sd / both_sd
@@ -130,4 +132,7 @@ def _reconciled(
     if not is_trusted or "name-ambiguous" in needle.flags:
         return needle
     radius_mm = math.hypot(_SDS_IN_R95 * depth_sd, FIXED_R95_MM, 0.1 * move_mm)
-    return replace(needle, path_mm=move_tip(needle.path_mm, move_mm), tip_r95_mm=radius_mm)
+    flags: tuple[Flag, ...] = (*needle.flags, "tip-by-free-length") if is_beyond else needle.flags
+    return replace(
+        needle, path_mm=move_tip(needle.path_mm, move_mm), tip_r95_mm=radius_mm, flags=flags
+    )

@@ -10,9 +10,9 @@ from needletrace.core.curve import path_length
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.volume import Volume
-from needletrace.locating.default import trace_needles
-from needletrace.locating.echoes import find_echoes
 from needletrace.locating.em_quadratic.method import fit_planned_needles
+from needletrace.locating.linked_echoes.echoes import find_echoes
+from needletrace.locating.linked_echoes.method import trace_needles
 from needletrace.locating.stack import AXES, Axis, EntryEnd, check_extent, likely_axes, stack_across
 
 METHODS = ("default", "em-quadratic")
@@ -29,6 +29,7 @@ def find_needles(
     axis: Axis | None = None,
     entry_end: EntryEnd | None = None,
     model: str | None = None,
+    warnings: list[str] | None = None,
 ) -> list[Needle]:
     """Every needle in a volume, numbered from the patient's right to left.
 
@@ -46,6 +47,8 @@ def find_needles(
         The end of that axis at which they enter, if it is not to be worked out.
     model
         An echo network in place of the shipped one.
+    warnings
+        Gains a note of any clear needles that `count` leaves out.
 
     Raises
     ------
@@ -65,6 +68,13 @@ def find_needles(
         needles = _along_best_axis(
             volume, [axis] if axis else likely_axes(volume), plan, count, entry_end, model
         )
+        needles.sort(key=lambda needle: -_convincing_mm([needle]) * (needle.confidence or 0))
+        needles, extra = needles[:count], needles[count or len(needles) :]
+        if extra and warnings is not None:
+            tips = "; ".join("({:.1f}, {:.1f}, {:.1f})".format(*each.path_mm[0]) for each in extra)
+            warnings.append(
+                f"--count is {count}, so {len(extra)} more were left out, with tips at {tips}."
+            )
     needles.sort(key=lambda needle: tuple(np.median(needle.path_mm, axis=0)))
     return [replace(needle, id=str(number)) for number, needle in enumerate(needles, 1)]
 

@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array, Pair, Pixels, Points, Polyline
 from needletrace.core.errors import InputError
 from needletrace.core.paths import heading, points_at_depths
 from needletrace.core.volume import Volume
@@ -26,13 +26,13 @@ SURVEY_RUN_MM = 14.0
 class Stack:
     """A place is complex: millimetres right, plus i times millimetres down, within a slice."""
 
-    voxels: Array
+    voxels: Pixels
     pixel_mm: Pair
     depths_mm: Array
     """Rising, along the stack."""
     corners_mm: Array
     """The place of each slice's first pixel. They differ where the stack is sheared."""
-    origin_mm: Array
+    origin_mm: Points
     basis: Array
     """The patient directions of right, down and depth, as rows."""
 
@@ -44,19 +44,19 @@ class Stack:
     def to_patient(self, places: Array, depths_mm: Array) -> Array:
         return self.origin_mm + np.column_stack([places.real, places.imag, depths_mm]) @ self.basis
 
-    def from_patient(self, points_mm: Array) -> tuple[Array, Array]:
+    def from_patient(self, points_mm: Points) -> tuple[Array, Array]:
         """The places and depths of points in the patient."""
         right, down, depths_mm = np.linalg.solve(self.basis.T, (points_mm - self.origin_mm).T)
         return right + 1j * down, depths_mm
 
-    def holds(self, points_mm: Array) -> Array:
+    def holds(self, points_mm: Points) -> Array:
         """Whether each point lies within the picture of its slice."""
         places, depths_mm = self.from_patient(points_mm)
         places = places - np.interp(depths_mm, self.depths_mm, self.corners_mm)
         pixels = np.column_stack([places.real, places.imag]) / self.pixel_mm + 0.5
         return ((pixels >= 0) & (pixels <= self.voxels.shape[:0:-1])).all(axis=1)
 
-    def crossings(self, path_mm: Array) -> Array | None:
+    def crossings(self, path_mm: Polyline) -> Array | None:
         """Where a path, carried straight on past its ends, crosses each slice.
 
         None for a path that lies more along the slices than across them.
@@ -125,7 +125,7 @@ def likely_axes(volume: Volume) -> list[Axis]:
     return [AXES[axis] for axis in order if scores[axis] >= 0.6 * scores.max()]
 
 
-def _shrunk(image: Array, width: int, height: int) -> Array:
+def _shrunk(image: Pixels, width: int, height: int) -> Array:
     # Two halving steps are several times faster than one area resize by an odd factor.
     doubled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
@@ -139,7 +139,7 @@ def _persistence(coarse: Array) -> float:
     coarse = np.ascontiguousarray(coarse[::2])
     level, upright, near = (np.ones(size, np.uint8) for size in ((1, 11), (11, 1), (3, 3)))
 
-    def spots(image: Array) -> Array:
+    def spots(image: Pixels) -> Array:
         lines = [cv2.morphologyEx(image, cv2.MORPH_OPEN, bar) for bar in (level, upright)]
         return cv2.dilate(cv2.subtract(image, cv2.max(*lines)), near)
 

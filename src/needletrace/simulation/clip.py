@@ -10,13 +10,13 @@ from needletrace.core.arrays import Array, Pair
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate
-from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.dice import Dice
-from needletrace.simulation.hand import Motion, Script, plan_motion
-from needletrace.simulation.moment import Moment
-from needletrace.simulation.obstacle import Obstacle
-from needletrace.simulation.probe import Sway
-from needletrace.simulation.scene import FAINTEST_TIP, Scene
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.moment import Moment
+from needletrace.simulation.insertion.obstacle import Obstacle
+from needletrace.simulation.insertion.probe import Sway
+from needletrace.simulation.insertion.scene import FAINTEST_TIP, Scene
+from needletrace.simulation.insertion.scripts import Motion, Script, plan_motion
 from needletrace.tracking.measures import describe
 from needletrace.tracking.method import Sighting
 
@@ -79,21 +79,21 @@ def simulate_clip(
     if seed < 0:
         raise InputError(f"The seed {seed} is negative. Give 0 or more.")
     # Three numbers, so that no clip shares its draws with a training sample.
-    dice = Dice(seed, 0, 2)
-    scene = _draw_scene(dice, settings, backgrounds)
+    draw = Draws(seed, 0, 2)
+    scene = _draw_scene(draw, settings, backgrounds)
     convex = scene.probe.fan.convex
-    depth_mm = settings.depth_mm or (dice.between(60, 110) if convex else dice.between(30, 65))
-    upside_down = settings.probe_at == "bottom" if settings.probe_at else dice.chance(0.15)
+    depth_mm = settings.depth_mm or (draw.between(60, 110) if convex else draw.between(30, 65))
+    upside_down = settings.probe_at == "bottom" if settings.probe_at else draw.chance(0.15)
     times_s = np.arange(settings.frames) / settings.fps
     path = scene.needles[0].path
-    motion = plan_motion(dice, settings.script, times_s, path.length * depth_mm)
+    motion = plan_motion(draw, settings.script, times_s, path.length * depth_mm)
     if motion.shadow:
         start, end = (share * path.length for share in motion.shadow)
-        scene.obstacle = Obstacle(dice, scene.probe, path, start, end)
-    moments = plan_moments(dice, times_s, motion, [each.path.length for each in scene.needles])
+        scene.obstacle = Obstacle(draw, scene.probe, path, start, end)
+    moments = plan_moments(draw, times_s, motion, [each.path.length for each in scene.needles])
 
     def render(index: int) -> Array:
-        pixels = scene.render(moments[index], Dice(seed, index, 3)).pixels
+        pixels = scene.render(moments[index], Draws(seed, index, 3)).pixels
         return pixels[::-1].copy() if upside_down else pixels
 
     def shaft_px(moment: Moment) -> Array:
@@ -130,48 +130,48 @@ def filmed(
     return SimulatedClip(Clip(read_frames, spacing_mm, len(moments)), truth, depths_mm)
 
 
-def _draw_scene(dice: Dice, settings: ClipSettings, backgrounds: Sequence[Background]) -> Scene:
+def _draw_scene(draw: Draws, settings: ClipSettings, backgrounds: Sequence[Background]) -> Scene:
     """Draws until every needle's tip shows, however faintly, all along its path."""
     width, height = settings.size_px
     convex = None if settings.probe is None else settings.probe == "convex"
     aspect = width * settings.pixel_aspect / height
     for _ in range(200):
-        scene = Scene(dice, settings.size_px, aspect, backgrounds, convex)
+        scene = Scene(draw, settings.size_px, aspect, backgrounds, convex)
         scene.contrast_db = settings.contrast_db or scene.contrast_db
         wanted = 2 if settings.script == "reinsert" else 1
         for _ in range(wanted):
             scene.draw_needle(shortest=0.45 * min(aspect, 1))
-        if dice.chance(0.3):
+        if draw.chance(0.3):
             scene.add_old_track(beside_needle=settings.script != "no-needle")
         scene.finish()
-        shown = [_shows_throughout(scene, which, dice) for which in range(len(scene.needles))]
+        shown = [_shows_throughout(scene, which, draw) for which in range(len(scene.needles))]
         if sum(shown) == wanted:
             return scene
     raise InputError("No needle shows on these backgrounds. Give darker ones, or more contrast.")
 
 
-def _shows_throughout(scene: Scene, needle: int, dice: Dice) -> bool:
+def _shows_throughout(scene: Scene, needle: int, draw: Draws) -> bool:
     length = scene.needles[needle].path.length
     return all(
-        scene.render(Moment(needle, share * length), dice).tip_contrast >= FAINTEST_TIP
+        scene.render(Moment(needle, share * length), draw).tip_contrast >= FAINTEST_TIP
         for share in np.linspace(0.08, 1, 9).tolist()
     )
 
 
 def plan_moments(
-    dice: Dice,
+    draw: Draws,
     times_s: Array,
     motion: Motion,
     lengths: Sequence[float],
     unrests: Pair = (0.1, 1.0),
 ) -> list[Moment]:
     """`lengths` are those of the needle's first path, and of its second if it has one."""
-    unrest = dice.scale(*unrests)
+    unrest = draw.scale(*unrests)
     sway = [
-        dice.wave(times_s, dice.between(1, 3)) * size * unrest for size in (0.025, 0.012, 0.012)
+        draw.wave(times_s, draw.between(1, 3)) * size * unrest for size in (0.025, 0.012, 0.012)
     ]
-    drift_rad = (dice.wave(times_s, 1.5) + times_s * 0.5) * unrest
-    strain = dice.wave(times_s, 3) * dice.between(0, 0.004) + motion.share * dice.between(0, 0.015)
+    drift_rad = (draw.wave(times_s, 1.5) + times_s * 0.5) * unrest
+    strain = draw.wave(times_s, 3) * draw.between(0, 0.004) + motion.share * draw.between(0, 0.015)
     moments = []
     for index, share in enumerate(motion.share.tolist()):
         which = int(motion.second_pass[index])

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array, Pair, Points
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle
 from needletrace.core.volume import Volume
-from needletrace.simulation.implant import overlays
+from needletrace.simulation.imaging import overlays
+from needletrace.simulation.imaging.beams import scan_convert
 from needletrace.simulation.implant.needles import COLUMNS, PITCH_MM
-from needletrace.simulation.implant.scene import Scene, Section
+from needletrace.simulation.implant.scene import ImplantScene, Section
 
 # A needle is partly visible if this much of it, or its last slice, is hidden or in deep shadow.
 HIDDEN_LENGTH_MM = 4.0
@@ -71,7 +71,7 @@ class SimulatedVolume:
 class Screen:
     """Shows a scene's beam-space slices as a scanner would, with the probe at the bottom."""
 
-    def __init__(self, scene: Scene, settings: VolumeSettings, rng: Generator) -> None:
+    def __init__(self, scene: ImplantScene, settings: VolumeSettings, rng: Generator) -> None:
         self._scene, self._rng = scene, rng
         self.pixel_mm = settings.pixel_mm or round(rng.uniform(0.12, 0.3), 3)
         fitted = np.array([90, scene.scanner.reach_mm]) / self.pixel_mm
@@ -84,14 +84,12 @@ class Screen:
         self._dots = dots if settings.overlays is None else settings.overlays
         self._contours = contours if settings.overlays is None else settings.overlays
 
-    def to_px(self, points_mm: Array) -> Array:
+    def to_px(self, points_mm: Points) -> Array:
         """Points (x, height) as pixels (x, y)."""
         return self.probe_px + points_mm * [1, -1] / self.pixel_mm
 
     def show(self, sections: list[Section]) -> Array:
-        voxels = np.stack(
-            [cv2.remap(each.grey, *self._maps, cv2.INTER_LINEAR) for each in sections]
-        )
+        voxels = np.stack([scan_convert(each.grey, *self._maps) for each in sections])
         rng, first_row_mm = self._rng, self._scene.first_row_mm
         if self._contours:
             x_px, y_px = self.to_px(np.array([rng.normal(), first_row_mm + rng.uniform(10, 15)]))
@@ -119,7 +117,7 @@ def simulate_volume(seed: int, settings: VolumeSettings | None = None) -> Simula
     rng = np.random.default_rng(seed)
     depths_mm = np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)
     count = int(rng.integers(10, 31)) if settings.needle_count is None else settings.needle_count
-    scene = Scene(count, depths_mm[-1], settings.shadows, rng)
+    scene = ImplantScene(count, depths_mm[-1], settings.shadows, rng)
     screen = Screen(scene, settings, rng)
     sections = [scene.section(z_mm) for z_mm in depths_mm.tolist()]
 

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array, Pair, Polyline
 from needletrace.core.clip import Frame
 from needletrace.core.curve import path_length
 from needletrace.core.track import Estimate
@@ -20,6 +20,7 @@ def describe(
     frame: Frame,
     spacing_mm: Pair | None,
     speed_mm_s: float | None = None,
+    aspect: float = 1.0,
 ) -> Estimate:
     """Everything that follows from one sighting."""
     shaft_px = sighting.shaft_px
@@ -28,7 +29,7 @@ def describe(
         return Estimate(
             index, "absent", sighting.confidence, frame.source, frame.time_s, reason=reason
         )
-    scaled = shaft_px * (spacing_mm or 1.0)
+    scaled = shaft_px * (spacing_mm or (aspect, 1.0))
     has_shaft = len(shaft_px) > 1
     heading, curvature = _heading_and_curvature(scaled) if has_shaft else (None, None)
     return Estimate(
@@ -47,10 +48,13 @@ def describe(
         curvature_per_mm=curvature if spacing_mm else None,
         shaft_px=shaft_px if has_shaft else None,
         reason=sighting.reason,
+        world_mm=None
+        if frame.pose is None
+        else tuple((frame.pose @ [*shaft_px[0], 0, 1]).tolist()),
     )
 
 
-def _heading_and_curvature(shaft: Array) -> tuple[float, float]:
+def _heading_and_curvature(shaft: Polyline) -> tuple[float, float]:
     """The direction at the tip in degrees, and the mean turn per unit length."""
     last, first = complex(*(shaft[0] - shaft[1])), complex(*(shaft[-2] - shaft[-1]))
     between_middles = path_length(shaft) - (abs(last) + abs(first)) / 2

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Pair, Polyline
 from needletrace.core.clip import Frame
 from needletrace.core.track import Status
 
@@ -20,6 +20,8 @@ class Setup:
     entry_px: Pair | None = None
     spacing_mm: Pair | None = None
     model: Path | None = None
+    is_upright: bool = False
+    """Whether the probe is known to be at the top."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +30,7 @@ class Sighting:
 
     status: Status
     confidence: float = 0.0
-    shaft_px: Array | None = None
+    shaft_px: Polyline | None = None
     """(points, 2), tip first. A single point is a tip without a shaft."""
     tip_r95_px: float | None = None
     reason: str = ""

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from needletrace.core.arrays import Array
-from needletrace.formats.labels import Label
+from needletrace.core.arrays import Pixels
+from needletrace.io.labels import Label
 
 
 @dataclass(frozen=True)
 class ConfirmedFrame:
-    pixels: Array
-    earlier: Array
+    pixels: Pixels
+    earlier: Pixels
     """The frame of a moment before. A still is its own."""
     label: Label

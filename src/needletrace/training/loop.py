@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from needletrace.formats.output import replacing
+from needletrace.io.files import replacing
 from needletrace.training.optimiser import Optimiser
 
 Progress = Callable[[int, int], None]

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.backgrounds import Background
+from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.tracking.mlp_kalman.windows import CELLS, INPUTS
 from needletrace.training.loop import Progress, Schedule, fit
 from needletrace.training.perceptron_samples import draw_batch, patches_of_clip

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from needletrace.core.arrays import Array
 from needletrace.core.curve import distances_to_path
-from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.clip import ClipSettings, simulate_clip
+from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.simulation.painting.clip import paint_clip
 from needletrace.tracking.mlp_kalman.windows import (
     CELL_PX,

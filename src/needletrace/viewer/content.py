@@ -1,57 +1,35 @@
 """What the page is told about a result, as JSON values."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from needletrace.core.arrays import Pair
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.curve import resample
-from needletrace.core.needle import Needle
+from needletrace.core.implant import Implant
+from needletrace.core.settings import TrackSettings
 from needletrace.core.track import ADVICE, Estimate
 from needletrace.core.version import __version__
 from needletrace.core.volume import Volume
-from needletrace.formats.needles_json import needle_to_json
+from needletrace.io.plans.needles_json import needle_to_json
+from needletrace.io.track_files import TrackHeader
 
 _SHAFT_POINTS = 10
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrackDetails:
+def track_heading(header: TrackHeader, corrections: ClipCorrections) -> dict[str, Any]:
     """What a clip's page shows besides its frames."""
-
-    name: str
-    """The input's file name, without its folder."""
-    spacing_mm: Pair | None = None
-    entry_px: Pair | None = None
-    view: str = "in-plane"
-    method: str = "default"
-    stills: bool = False
-    warnings: Sequence[str] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class LocateDetails:
-    """What a volume's page shows besides its slices and needles."""
-
-    name: str
-    """The input's file name, without its folder."""
-    method: str = "default"
-    plan: Sequence[Needle] = ()
-    missing: Sequence[str] = ()
-    """The names of planned needles that were not found."""
-    measures: Mapping[str, Mapping[str, float | None]] = field(default_factory=dict)
-    """Further figures by needle name, each under a name with its unit: `shaft_deviation_mm`."""
-    warnings: Sequence[str] = ()
-
-
-def track_heading(details: TrackDetails, corrections: ClipCorrections) -> dict[str, Any]:
+    settings = header.settings
     return {
         "kind": "clip",
         "version": __version__,
-        **vars(details),
+        "spacing_mm": settings.spacing_mm,
+        "entry_px": corrections.entry_px or settings.entry_px,
+        "view": settings.view,
+        "method": settings.method,
+        "stills": settings.stills,
+        "warnings": header.warnings,
         "advice": ADVICE,
         "confirmed": sorted(corrections.checked),
         "has_own_entry": corrections.entry_px is not None,
@@ -59,7 +37,20 @@ def track_heading(details: TrackDetails, corrections: ClipCorrections) -> dict[s
     }
 
 
-def frame_row(estimate: Estimate) -> list[Any]:
+def frame_rows(
+    estimates: Iterable[Estimate],
+    settings: TrackSettings,
+    with_tips: range,
+    checked: Container[int],
+) -> Iterator[list[Any]]:
+    """Each frame's row, and last whether it is doubtful."""
+    with_tips = range(0) if settings.stills else with_tips
+    for each in estimates:
+        is_doubtful = each.frame not in checked and each.is_doubtful(with_tips, settings.spacing_mm)
+        yield [*_frame_row(each), is_doubtful]
+
+
+def _frame_row(estimate: Estimate) -> list[Any]:
     """One frame, in the order that clip_model.js reads. A list is half the size of an object."""
     shaft = estimate.shaft_px
     if shaft is not None and len(shaft) > _SHAFT_POINTS:
@@ -77,19 +68,22 @@ def frame_row(estimate: Estimate) -> list[Any]:
         _rounded(estimate.speed_mm_s, 1),
         _rounded(shaft, 1),
         estimate.reason,
-        estimate.is_sure,
     ]
 
 
-def locate_content(
-    volume: Volume, needles: Iterable[Needle], details: LocateDetails, approved: Collection[str]
-) -> dict[str, Any]:
+def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
+    measures = {
+        name: {
+            "shaft_deviation_mm": _rounded(offset.shaft_mean_mm, 2),
+            "depth_deviation_mm": _rounded(offset.depth_mm, 2),
+        }
+        for name, offset in implant.deviations.items()
+    }
     return {
         "kind": "volume",
         "version": __version__,
-        "name": details.name,
-        "method": details.method,
-        "warnings": details.warnings,
+        "method": implant.settings.method,
+        "warnings": implant.warnings,
         "geometry": {
             "shape": volume.voxels.shape,
             "origins": volume.slice_origins_mm.tolist(),
@@ -99,11 +93,15 @@ def locate_content(
         },
         "needles": [
             {"flags": [], **needle_to_json(needle)}
-            | {"approved": needle.id in approved, "measures": details.measures.get(needle.id, {})}
-            for needle in needles
+            | {
+                "approved": needle.id in implant.approved,
+                "doubtful": needle.is_doubtful and needle.id not in implant.approved,
+                "measures": measures.get(needle.id, {}),
+            }
+            for needle in implant.needles
         ],
-        "plan": [needle_to_json(needle) for needle in details.plan],
-        "missing": details.missing,
+        "plan": [*map(needle_to_json, implant.plan.needles if implant.plan else ())],
+        "missing": implant.not_found,
     }
 
 

@@ -1,45 +1,72 @@
 """`report.html`: the viewer, a result and its pictures in one file that works offline."""
 
+import pickle
+import tempfile
 from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from needletrace.core.clip import Frame
 from needletrace.core.corrections import ClipCorrections
-from needletrace.core.needle import Needle
+from needletrace.core.implant import Implant
 from needletrace.core.track import Estimate
 from needletrace.core.volume import Volume
-from needletrace.formats.output import replacing
+from needletrace.detection.margins import UNCLEAR_EDGE, Margins
+from needletrace.io.track_files import TrackHeader
 from needletrace.viewer.content import (
-    LocateDetails,
-    TrackDetails,
-    frame_row,
+    frame_rows,
     locate_content,
     track_heading,
 )
 from needletrace.viewer.page import RESULT_START, page_parts, result_line
 from needletrace.viewer.pictures import ClipPictures, slice_pictures
 
-REPORT_HTML = "report.html"
+
+class TrackReport(ExitStack):
+    """A clip's pictures and rows, which wait in `scratch` until the last warning is known."""
+
+    def __init__(self, header: TrackHeader, expected_frames: int | None, scratch: Path) -> None:
+        super().__init__()
+        self._header = header
+        spools = [self.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in range(2)]  # noqa: SIM115
+        self._margins = Margins(header.settings.crop_px, stills=header.settings.stills)
+        self._pictures = ClipPictures(spools[0], expected_frames, self._margins)
+        self._estimates, self._count = spools[1], 0
+        self._with_tips = range(0)
+
+    def add_frame(self, frame: Frame) -> Frame:
+        self._pictures.add(frame.pixels)
+        return frame
+
+    def add(self, estimate: Estimate) -> None:
+        pickle.dump(estimate, self._estimates)
+        self._count += 1
+        if estimate.tip_px:
+            self._with_tips = range(
+                min(self._with_tips[:1], default=estimate.frame), estimate.frame + 1
+            )
+
+    @property
+    def warnings(self) -> list[str]:
+        return [UNCLEAR_EDGE] * self._margins.is_unclear
+
+    def write(self, path: Path, warnings: Iterable[str]) -> None:
+        self._pictures.finish()
+        self._estimates.seek(0)
+        estimates = (pickle.load(self._estimates) for _ in range(self._count))
+        rows = frame_rows(estimates, self._header.settings, self._with_tips, ())
+        heading = track_heading(replace(self._header, warnings=tuple(warnings)), ClipCorrections())
+        _write(path, page_parts(result_line(heading, rows), self._pictures))
 
 
-def write_track_report(
-    path: Path, pictures: ClipPictures, estimates: Iterable[Estimate], details: TrackDetails
-) -> None:
-    """Write a clip's report. `estimates` is read once, as a stream, before the pictures are."""
-    result = result_line(track_heading(details, ClipCorrections()), map(frame_row, estimates))
-    _write(path, page_parts(result, pictures))
+def write_locate_report(path: Path, volume: Volume, implant: Implant) -> None:
+    _write(path, page_parts(result_line(locate_content(volume, implant)), slice_pictures(volume)))
 
 
-def write_locate_report(
-    path: Path, volume: Volume, needles: Iterable[Needle], details: LocateDetails
-) -> None:
-    """Write a volume's report."""
-    result = result_line(locate_content(volume, needles, details, approved=()))
-    _write(path, page_parts(result, slice_pictures(volume)))
-
-
-def replace_result(path: Path, result: Iterable[str]) -> None:
-    """Give an existing report another result, and keep its pictures."""
-    with replacing(path) as draft, path.open("rb") as old, draft.open("wb") as new:
+def replace_result(path: Path, draft: Path, result: Iterable[str]) -> None:
+    """Copy a report with another result in it, and the same pictures."""
+    with path.open("rb") as old, draft.open("wb") as new:
         for line in old:
             new.write("".join(result).encode() if line.startswith(RESULT_START.encode()) else line)
 

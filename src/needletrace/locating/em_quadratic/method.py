@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Polyline
 from needletrace.core.curve import distances_to_path, path_length, points_at, resample
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
@@ -36,7 +36,7 @@ def _half_width_mm(needle: Needle, plan: Sequence[Needle]) -> float:
     return float(np.clip(min(gaps_mm, default=np.inf) / 2, *HALF_WIDTH_MM))
 
 
-def _fit(volume: Volume, planned_mm: Array, half_width_mm: float) -> Array | None:
+def _fit(volume: Volume, planned_mm: Polyline, half_width_mm: float) -> Array | None:
     indices = _box(volume, planned_mm, half_width_mm)
     greys = volume.voxels[tuple(indices.T)]
     if (
@@ -57,7 +57,7 @@ def _fit(volume: Volume, planned_mm: Array, half_width_mm: float) -> Array | Non
     return np.vander(np.linspace(along.max(), along.min(), PATH_POINTS), 3, increasing=True) @ curve
 
 
-def _box(volume: Volume, planned_mm: Array, half_width_mm: float) -> Array:
+def _box(volume: Volume, planned_mm: Polyline, half_width_mm: float) -> Array:
     """The (slice, row, column) of each voxel round a planned path, through the whole volume."""
     shape = np.array(volume.voxels.shape)
     steps_mm = np.array([np.diff(volume.slice_positions_mm).mean(), *volume.pixel_spacing_mm[::-1]])

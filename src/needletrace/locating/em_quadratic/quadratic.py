@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Points
 
 SUBSET_SIZE = 24
 """Open in the paper. It gives 13,824 triplets."""
@@ -10,14 +10,14 @@ SUBSET_SHARE = 0.1
 """Open too: each subset is spread over this share of the voxels, in order along the needle."""
 
 
-def along_principal_direction(points: Array, towards: Array) -> Array:
+def along_principal_direction(points: Points, towards: Array) -> Array:
     """Each point's position t along the cloud's longest axis, growing roughly `towards`."""
     centred = points - points.mean(axis=0)
     direction = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
     return centred @ (direction if direction @ towards >= 0 else -direction)
 
 
-def best_quadratic(points: Array, along: Array) -> Array | None:
+def best_quadratic(points: Points, along: Array) -> Array | None:
     """The (3 powers, 3 coordinates) of c(t), lowest power first. None if no triplet fixes one."""
     order = np.argsort(along)
     width = max(round(SUBSET_SHARE * len(order)), 1)
@@ -34,7 +34,7 @@ def best_quadratic(points: Array, along: Array) -> Array | None:
     return curves[squared_distances(curves, powers, points).argmin()]
 
 
-def squared_distances(curves: Array, powers: Array, points: Array) -> Array:
+def squared_distances(curves: Array, powers: Array, points: Points) -> Array:
     """For each curve, the sum over all points x of |x - c(t(x))|².
 
     Expanded into moments of the points, so that a curve's cost does not grow with their number.

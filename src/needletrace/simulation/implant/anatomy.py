@@ -10,7 +10,7 @@ from numpy.random import Generator
 from needletrace.core.arrays import Array
 from needletrace.simulation.implant.echoes import Canvas, Echo
 from needletrace.simulation.implant.profiles import Wave, within
-from needletrace.simulation.implant.scanner import Scanner
+from needletrace.simulation.implant.scanner import TransrectalScanner
 
 TEXTURE_SCALES_MM = (1.0, 3.0, 9.0)
 
@@ -42,10 +42,10 @@ class Body:
         canvas.shade(echo, self.shadow_db * share, self.shadow_mm, 0.8)
 
 
-class Anatomy:
+class Pelvis:
     """A gland between the rectal wall and the bladder. Levels are in dB above the gland's."""
 
-    def __init__(self, scanner: Scanner, last_z_mm: float, rng: Generator) -> None:
+    def __init__(self, scanner: TransrectalScanner, last_z_mm: float, rng: Generator) -> None:
         self._scanner = scanner
         self.base_z_mm = last_z_mm * rng.uniform(0.6, 0.88)
         self.rectal_wall_mm = scanner.probe_radius_mm + rng.uniform(3, 7)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.dice import bell
-from needletrace.simulation.implant.scanner import ANGLE_STEP_RAD, RANGE_STEP_MM, Scanner, from_db
+from needletrace.simulation.imaging.levels import bell, power
+from needletrace.simulation.implant.scanner import ANGLE_STEP_RAD, RANGE_STEP_MM, TransrectalScanner
 
 HALF_WINDOW_MM = 7.0
 LONGEST_TAIL_MM = 35.0
@@ -47,7 +47,7 @@ class Echo:
 class Canvas:
     """The echoes of one slice, and the loss that their shadows add to everything behind them."""
 
-    def __init__(self, scanner: Scanner) -> None:
+    def __init__(self, scanner: TransrectalScanner) -> None:
         self._scanner = scanner
         self.intensity = np.zeros(scanner.shape, np.float32)
         self._loss_steps_db = np.zeros(scanner.shape, np.float32)
@@ -67,7 +67,7 @@ class Canvas:
         scanner = self._scanner
         width_mm = np.hypot(scanner.beam_width_mm(echo.range_mm), echo.width_mm).astype(np.float32)
         thickness_mm = float(np.hypot(scanner.axial_mm, echo.thickness_mm))
-        level = from_db(echo.level_db)
+        level = power(echo.level_db)
         for behind_mm, aside_mm, change_db in ((0.0, 0.0, 0.0), *echo.repeats):
             margin_mm = 4 * thickness_mm + 2.0
             window, along, across = self._window(echo, behind_mm - margin_mm, behind_mm + margin_mm)
@@ -76,12 +76,12 @@ class Canvas:
             along -= np.float32(echo.bow_per_mm) * across**2
             off_centre = np.abs(across)
             profile = bell((off_centre - np.float32(echo.split_mm)) / width_mm)
-            profile += from_db(echo.wings_db) * np.exp(-off_centre / np.float32(echo.wings_mm))
-            strength = level * from_db(change_db)
+            profile += power(echo.wings_db) * np.exp(-off_centre / np.float32(echo.wings_mm))
+            strength = level * power(change_db)
             self.intensity[window] += strength * profile * bell(along / np.float32(thickness_mm))
         if echo.level_db + echo.comet_db > -10:
             window, along, across = self._window(echo, 0.0, LONGEST_TAIL_MM)
-            fading = from_db(np.float32(echo.comet_db) - along * np.float32(10 / echo.comet_mm))
+            fading = power(np.float32(echo.comet_db) - along * np.float32(10 / echo.comet_mm))
             self.intensity[window] += level * fading * bell(across / width_mm)
 
     def shade(self, echo: Echo, loss_db: float, half_width_mm: float, behind_mm: float) -> None:

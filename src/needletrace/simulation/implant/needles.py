@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from needletrace.core.arrays import Array
 from needletrace.core.curve import distances_to_path
-from needletrace.simulation.implant.anatomy import Anatomy
+from needletrace.simulation.implant.anatomy import Pelvis
 from needletrace.simulation.implant.echoes import Echo
 from needletrace.simulation.implant.profiles import Wave, within
 
@@ -125,7 +125,7 @@ class ImplantedNeedle:
 
 
 def implant(
-    count: int, anatomy: Anatomy, first_row_mm: float, last_z_mm: float, rng: Generator
+    count: int, anatomy: Pelvis, first_row_mm: float, last_z_mm: float, rng: Generator
 ) -> list[ImplantedNeedle]:
     """`count` needles in and round the gland, clear of the urethra and of one another."""
     make = Make.draw(rng)
@@ -152,7 +152,7 @@ def implant(
     return needles
 
 
-def _holes(anatomy: Anatomy, first_row_mm: float, rng: Generator) -> list[tuple[str, Array]]:
+def _holes(anatomy: Pelvis, first_row_mm: float, rng: Generator) -> list[tuple[str, Array]]:
     """Every hole that the scanner sees, in the order of use: over the gland first."""
     holes = [
         (f"{letter}{1 + row / 2:g}", np.array([(at - 6) * PITCH_MM, first_row_mm + row * PITCH_MM]))

@@ -8,6 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from needletrace.core.arrays import Array
+from needletrace.simulation.imaging.beams import (
+    polar,
+    speckle_field,
+    speckle_intensity,
+)
 
 RANGE_STEP_MM = 0.15
 ANGLE_STEP_RAD = np.radians(0.5)
@@ -15,13 +20,8 @@ REFERENCE_RANGE_MM = 35.0
 SPECKLE_PATTERNS = 4
 
 
-def from_db(level_db: Array | float) -> Array:
-    """Decibels as a ratio of intensities."""
-    return np.exp(level_db * np.float32(np.log(10) / 10))
-
-
 @dataclass(frozen=True)
-class Scanner:
+class TransrectalScanner:
     """Beam-space images are (range, angle). Widths are Gaussian sigmas of intensity."""
 
     probe_radius_mm: float
@@ -43,7 +43,7 @@ class Scanner:
     gamma: float
 
     @classmethod
-    def draw(cls, rng: Generator) -> "Scanner":
+    def draw(cls, rng: Generator) -> "TransrectalScanner":
         """Anything from round dots in coarse speckle to thin, wide arcs in smoothed tissue."""
         white_db = rng.uniform(20, 34)
         return cls(
@@ -89,16 +89,17 @@ class Scanner:
         return (255 * cv2.pow(shade, self.gamma) + 0.5).astype(np.uint8)
 
     def beam_indices(self, x_mm: Array, height_mm: Array) -> tuple[Array, Array]:
-        """The (column, row) in beam space of each point, as `cv2.remap` takes them."""
-        columns = (np.arctan2(x_mm, height_mm) - self.angles_rad[0]) / ANGLE_STEP_RAD
-        rows = (np.hypot(x_mm, height_mm) - self.ranges_mm[0]) / RANGE_STEP_MM
+        """The (column, row) in beam space of each point, as `scan_convert` takes them."""
+        angles_rad, ranges_mm = polar(x_mm, height_mm)
+        columns = (angles_rad - self.angles_rad[0]) / ANGLE_STEP_RAD
+        rows = (ranges_mm - self.ranges_mm[0]) / RANGE_STEP_MM
         return columns.astype(np.float32), rows.astype(np.float32)
 
 
 class Speckle:
     """Speckle of intensity about 1, which slices share as far as their beams overlap."""
 
-    def __init__(self, scanner: Scanner, rng: Generator) -> None:
+    def __init__(self, scanner: TransrectalScanner, rng: Generator) -> None:
         self._scanner, self._rng = scanner, rng
         self._patterns = [self._pattern() for _ in range(SPECKLE_PATTERNS)]
         self._field = self._fresh()
@@ -108,14 +109,14 @@ class Speckle:
         kept = float(np.exp(-(((z_mm - self._z_mm) / self._scanner.elevation_mm) ** 2) / 8))
         self._field = cv2.addWeighted(self._field, kept, self._fresh(), (1 - kept**2) ** 0.5, 0)
         self._z_mm = z_mm
-        intensity = (self._field[..., 0] ** 2 + self._field[..., 1] ** 2) / 2
+        intensity = speckle_intensity(self._field) / 2
         return cv2.pow(intensity + np.float32(1e-3), self._scanner.speckle_contrast)
 
     def _pattern(self) -> Array:
         scanner = self._scanner
         across = scanner.lateral_mm / REFERENCE_RANGE_MM / ANGLE_STEP_RAD
         noise = self._rng.standard_normal((*scanner.shape, 2), dtype=np.float32)
-        field = cv2.GaussianBlur(noise, (0, 0), across, sigmaY=scanner.axial_mm / RANGE_STEP_MM)
+        field = speckle_field(noise, across, scanner.axial_mm / RANGE_STEP_MM)
         return field / field.std()
 
     def _fresh(self) -> Array:

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.implant.anatomy import Anatomy, Body
+from needletrace.simulation.imaging.levels import power
+from needletrace.simulation.implant.anatomy import Body, Pelvis
 from needletrace.simulation.implant.echoes import Canvas, Echo
 from needletrace.simulation.implant.needles import ImplantedNeedle, implant
 from needletrace.simulation.implant.profiles import Wave
-from needletrace.simulation.implant.scanner import REFERENCE_RANGE_MM, Scanner, Speckle, from_db
+from needletrace.simulation.implant.scanner import REFERENCE_RANGE_MM, Speckle, TransrectalScanner
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ class Section:
     """How deep a shadow each needle lies in."""
 
 
-class Scene:
+class ImplantScene:
     """Draws everything that is random about a volume."""
 
     def __init__(self, count: int, last_z_mm: float, shadows: bool, rng: Generator) -> None:
         self._rng = rng
-        self.scanner = Scanner.draw(rng)
-        self.anatomy = Anatomy(self.scanner, last_z_mm, rng)
+        self.scanner = TransrectalScanner.draw(rng)
+        self.anatomy = Pelvis(self.scanner, last_z_mm, rng)
         self.first_row_mm = self.anatomy.rectal_wall_mm + rng.uniform(2, 5)
         self.needles = implant(count, self.anatomy, self.first_row_mm, last_z_mm, rng)
         self._speckle = Speckle(self.scanner, rng)
@@ -47,22 +48,22 @@ class Scene:
         """`tissue` is a beam-space intensity to use in place of the simulated tissue."""
         scanner, canvas = self.scanner, Canvas(self.scanner)
         speckle = self._speckle.at(z_mm)
-        mean = from_db(self.anatomy.tissue_db(z_mm)) if tissue is None else tissue
+        mean = power(self.anatomy.tissue_db(z_mm)) if tissue is None else tissue
         self.anatomy.paint(canvas, z_mm)
         shares = np.array([needle.share(z_mm, scanner.elevation_mm) for needle in self.needles])
         positions = np.array([needle.position(z_mm) for needle in self.needles]).reshape(-1, 2)
         cells = [canvas.cell(np.hypot(*at), np.arctan2(*at)) for at in positions]
         at_needles = tuple(np.array(cells, int).reshape(-1, 2).T)
         clutter = (mean + canvas.intensity)[at_needles]
-        levels = from_db(self._paint_needles(canvas, z_mm, shares))
+        levels = power(self._paint_needles(canvas, z_mm, shares))
 
         loss_db = canvas.loss_db
         depth_db = scanner.attenuation_db_per_mm * (scanner.ranges_mm - REFERENCE_RANGE_MM)
-        gain = from_db(self._gain(z_mm) - loss_db - depth_db[:, None])
+        gain = power(self._gain(z_mm) - loss_db - depth_db[:, None])
         scatter = mean * speckle if tissue is None else tissue
         # Tissue in front of a reflector roughens its echo a little.
         echoes = canvas.intensity * np.sqrt(np.sqrt(speckle))
-        noise = from_db(scanner.noise_db)
+        noise = power(scanner.noise_db)
         intensity = (scatter + echoes) * gain + noise * speckle[::-1]
         contrasts_db = 10 * np.log10(levels / (clutter + noise / gain[at_needles]))
         grey = scanner.to_grey(intensity.astype(np.float32))

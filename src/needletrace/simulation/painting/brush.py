@@ -6,9 +6,10 @@ from functools import cache
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair
-from needletrace.simulation.dice import Dice
-from needletrace.simulation.probe import Fan
+from needletrace.core.arrays import Array, Pair, Pixels, Points
+from needletrace.simulation.imaging.beams import polar
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.probe import Fan
 
 SIZE_PX = 256
 """Paintings are squares of this size, whatever the shape of the image that they stand for."""
@@ -33,24 +34,23 @@ class Brush:
 
     def polar(self, x: Array, y: Array) -> tuple[Array, Array]:
         """Each point's beam, as an angle, and its distance along that beam."""
-        dx, dy = x - float(self._apex[0]), y - float(self._apex[1])
-        return np.arctan2(dx, dy), np.sqrt(dx * dx + dy * dy)
+        return polar(x - float(self._apex[0]), y - float(self._apex[1]))
 
-    def beams_at(self, points: Array) -> Array:
+    def beams_at(self, points: Points) -> Array:
         """Unit vectors that point away from the probe."""
         away = points - self._apex
         return away / np.linalg.norm(away, axis=-1, keepdims=True)
 
-    def to_px(self, points: Array) -> Array:
+    def to_px(self, points: Points) -> Array:
         return points * (SIZE_PX / self.fan.aspect, SIZE_PX) - 0.5
 
-    def sample(self, image: Array, points: Array) -> Array:
+    def sample(self, image: Pixels, points: Points) -> Array:
         """The image's values at points, with zeros beyond its edge."""
         columns, rows = np.rint(self.to_px(points)).astype(int).T
         within = (np.minimum(columns, rows) >= 0) & (np.maximum(columns, rows) < SIZE_PX)
         return image[rows * within, columns * within] * within
 
-    def stroke(self, layer: Array, points: Array, brightness: Array, blur_px: Pair) -> None:
+    def stroke(self, layer: Array, points: Points, brightness: Array, blur_px: Pair) -> None:
         """Brightens `layer` to a line through `points`, (lines, points, 2) or (points, 2).
 
         `blur_px` is the Gaussian's width across the beams and along them. Points should lie
@@ -83,12 +83,12 @@ class Brush:
                 layer[box], cv2.remap(canvas, columns, rows, cv2.INTER_LINEAR), out=layer[box]
             )
 
-    def grain(self, dice: Dice, size_px: Pair) -> Array:
+    def grain(self, draw: Draws, size_px: Pair) -> Array:
         """Unit noise, whose grains have a given width across the beams and along them."""
         middle = float(self.range[SIZE_PX // 2, SIZE_PX // 2])
         across, along = (_BANK_GRAIN / (width * PX) for width in size_px)
-        columns = self.angle * (middle * across) + dice.between(1000, 2000)
-        rows = (self.range - middle) * along + dice.between(1000, 2000)
+        columns = self.angle * (middle * across) + draw.between(1000, 2000)
+        rows = (self.range - middle) * along + draw.between(1000, 2000)
         return cv2.remap(_grain_bank(), columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
-from needletrace.simulation.backgrounds import Background, pick
-from needletrace.simulation.dice import Dice, decay, step
-from needletrace.simulation.moment import Moment
+from needletrace.core.arrays import Array, Pixels
+from needletrace.simulation.imaging.backgrounds import Background, pick
+from needletrace.simulation.imaging.levels import decay, step
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.moment import Moment
+from needletrace.simulation.insertion.probe import Fan, draw_fan
+from needletrace.simulation.insertion.scene import Scene
 from needletrace.simulation.painting.brush import PX, SIZE_PX, Brush
 from needletrace.simulation.painting.photos import Photo, photo_of
-from needletrace.simulation.probe import Fan, draw_fan
-from needletrace.simulation.scene import Scene
 
 _SHAPE = (SIZE_PX, SIZE_PX)
 
@@ -30,38 +31,38 @@ class Ground:
     """The grey outside it."""
 
 
-def draw_ground(dice: Dice, backgrounds: Sequence[Background]) -> Ground:
-    kind = dice.between(0, 1 if backgrounds else 0.27)
+def draw_ground(draw: Draws, backgrounds: Sequence[Background]) -> Ground:
+    kind = draw.between(0, 1 if backgrounds else 0.27)
     if kind < 0.1:
-        return _simulated(dice)
-    return _phantom(dice) if kind < 0.27 else real_ground(dice, backgrounds)
+        return _simulated(draw)
+    return _phantom(draw) if kind < 0.27 else real_ground(draw, backgrounds)
 
 
-def real_ground(dice: Dice, backgrounds: Sequence[Background]) -> Ground:
+def real_ground(draw: Draws, backgrounds: Sequence[Background]) -> Ground:
     """A real image, so bent, cut and mixed that it cannot be learnt by heart."""
-    photo = photo_of(pick(dice, backgrounds))
-    ground = _as_recorded(dice, photo) if dice.chance(0.45) else _in_a_new_fan(dice, photo)
+    photo = photo_of(pick(draw, backgrounds))
+    ground = _as_recorded(draw, photo) if draw.chance(0.45) else _in_a_new_fan(draw, photo)
     grey = ground.grey
-    if dice.chance(0.25):
-        other = _rescanned(dice, photo_of(pick(dice, backgrounds)), ground.brush)
-        share = step(dice.field(_SHAPE, 3, 3) * dice.scale(2, 12) - 1)
+    if draw.chance(0.25):
+        other = _rescanned(draw, photo_of(pick(draw, backgrounds)), ground.brush)
+        share = step(draw.field(_SHAPE, 3, 3) * draw.scale(2, 12) - 1)
         grey = cv2.blendLinear(grey, other, 1 - share, share)
-    if dice.chance(0.6):  # Many sets are darker than a scanner that is set for a needle.
-        grey = grey * (dice.between(0.6, 1.1) / max(float(grey[::4, ::4].max()), 0.3))
-        grey = cv2.pow(grey, dice.scale(0.65, 1.3))
-    if dice.chance(0.25):
-        grey = grey * np.clip(1 + 0.4 * dice.field(_SHAPE, 3, 3), 0.1, 2)
-    if dice.chance(0.08):
-        grey = grey * dice.between(0.3, 0.8) + dice.between(0, 0.3)
+    if draw.chance(0.6):  # Many sets are darker than a scanner that is set for a needle.
+        grey = grey * (draw.between(0.6, 1.1) / max(float(grey[::4, ::4].max()), 0.3))
+        grey = cv2.pow(grey, draw.scale(0.65, 1.3))
+    if draw.chance(0.25):
+        grey = grey * np.clip(1 + 0.4 * draw.field(_SHAPE, 3, 3), 0.1, 2)
+    if draw.chance(0.08):
+        grey = grey * draw.between(0.3, 0.8) + draw.between(0, 0.3)
     return replace(ground, grey=grey.clip(0, 1))
 
 
-def _as_recorded(dice: Dice, photo: Photo) -> Ground:
-    left, right = dice.maybe(0.5, 0, 0.25), 1 - dice.maybe(0.5, 0, 0.25)
-    top, bottom = dice.maybe(0.2, 0, 0.12), 1 - dice.maybe(0.6, 0, 0.4)
+def _as_recorded(draw: Draws, photo: Photo) -> Ground:
+    left, right = draw.maybe(0.5, 0, 0.25), 1 - draw.maybe(0.5, 0, 0.25)
+    top, bottom = draw.maybe(0.2, 0, 0.12), 1 - draw.maybe(0.6, 0, 0.4)
     centres = (np.arange(SIZE_PX, dtype=np.float32) + 0.5) * PX
     x, y = _wobbled(
-        dice, left + centres * (right - left), (top + centres * (bottom - top))[:, None]
+        draw, left + centres * (right - left), (top + centres * (bottom - top))[:, None]
     )
     grey, mask = _read(photo.pixels, x, y) / np.float32(255), _read(photo.mask, x, y) > 0
     fan, zoom = photo.fan, 1 / (bottom - top)
@@ -77,48 +78,48 @@ def _as_recorded(dice: Dice, photo: Photo) -> Ground:
     return Ground(Brush(replace(fan, apex_x=apex_share * fan.aspect)), grey, mask, grey * ~mask)
 
 
-def _in_a_new_fan(dice: Dice, photo: Photo) -> Ground:
-    brush = Brush(_any_fan(dice))
-    return Ground(brush, _rescanned(dice, photo, brush), _mask(brush))
+def _in_a_new_fan(draw: Draws, photo: Photo) -> Ground:
+    brush = Brush(_any_fan(draw))
+    return Ground(brush, _rescanned(draw, photo, brush), _mask(brush))
 
 
-def _rescanned(dice: Dice, photo: Photo, brush: Brush) -> Array:
+def _rescanned(draw: Draws, photo: Photo, brush: Brush) -> Array:
     """Some of a photo's beams and depths, spread over another fan, with layers at new slopes."""
     beam, depth = brush.fan.to_beam(brush.x, brush.y)
-    half_width = dice.between(0.45, 0.97)
-    beam = beam * (half_width * dice.sign()) + dice.around(0.97 - half_width)
-    depth = depth * (dice.between(0.4, 1) / brush.fan.reach) + dice.maybe(0.4, 0, 0.25)
-    depth = np.abs(depth + beam * np.minimum(4 * depth, 1) * dice.maybe(0.45, -0.3, 0.3))
+    half_width = draw.between(0.45, 0.97)
+    beam = beam * (half_width * draw.sign()) + draw.around(0.97 - half_width)
+    depth = depth * (draw.between(0.4, 1) / brush.fan.reach) + draw.maybe(0.4, 0, 0.25)
+    depth = np.abs(depth + beam * np.minimum(4 * depth, 1) * draw.maybe(0.45, -0.3, 0.3))
     x, y = photo.fan.from_beam(beam, depth * photo.fan.reach)
-    return _read(photo.pixels, *_wobbled(dice, x / photo.fan.aspect, y)) / np.float32(255)
+    return _read(photo.pixels, *_wobbled(draw, x / photo.fan.aspect, y)) / np.float32(255)
 
 
-def _wobbled(dice: Dice, x: Array, y: Array) -> tuple[Array, Array]:
-    reach = dice.maybe(0.7, 0, 0.03)
-    return x + dice.field(_SHAPE, 3, 3) * reach, y + dice.field(_SHAPE, 3, 4) * reach
+def _wobbled(draw: Draws, x: Array, y: Array) -> tuple[Array, Array]:
+    reach = draw.maybe(0.7, 0, 0.03)
+    return x + draw.field(_SHAPE, 3, 3) * reach, y + draw.field(_SHAPE, 3, 4) * reach
 
 
-def _read(image: Array, x_share: Array, y_share: Array) -> Array:
+def _read(image: Pixels, x_share: Array, y_share: Array) -> Array:
     columns, rows = x_share * image.shape[1] - 0.5, y_share * image.shape[0] - 0.5
     return cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
-def _any_fan(dice: Dice) -> Fan:
+def _any_fan(draw: Draws) -> Fan:
     """Linear, trapezoid, convex, phased, or as tightly curved as an endoscope's."""
-    kind = dice.between(0, 1)
+    kind = draw.between(0, 1)
     if kind < 0.3:
-        return draw_fan(dice, dice.scale(0.7, 2.4), convex=False)
-    aspect = dice.between(0.95, 1.75)
+        return draw_fan(draw, draw.scale(0.7, 2.4), convex=False)
+    aspect = draw.between(0.95, 1.75)
     if kind < 0.68:
-        return draw_fan(dice, aspect, convex=True)
+        return draw_fan(draw, aspect, convex=True)
     if kind < 0.75:
-        radius = dice.scale(1, 4)
-        half_angle_rad = math.asin(aspect / 2 * dice.between(0.95, 1.1) / (radius + 1))
+        radius = draw.scale(1, 4)
+        half_angle_rad = math.asin(aspect / 2 * draw.between(0.95, 1.1) / (radius + 1))
         return Fan(aspect, radius, half_angle_rad, 1.2, aspect / 2, -radius)
-    radius, half_angle_rad = dice.scale(0.02, 0.25), dice.between(0.55, 1.65)
-    apex_y = -radius * math.cos(half_angle_rad) + dice.around(0.03)
-    reach = (1 - apex_y - radius) * dice.between(0.95, 1.4)
-    apex_x = aspect * (0.5 + dice.maybe(0.3, -0.12, 0.12))
+    radius, half_angle_rad = draw.scale(0.02, 0.25), draw.between(0.55, 1.65)
+    apex_y = -radius * math.cos(half_angle_rad) + draw.around(0.03)
+    reach = (1 - apex_y - radius) * draw.between(0.95, 1.4)
+    apex_x = aspect * (0.5 + draw.maybe(0.3, -0.12, 0.12))
     return Fan(aspect, radius, half_angle_rad, reach, apex_x, apex_y)
 
 
@@ -127,34 +128,34 @@ def _mask(brush: Brush) -> Array:
     return (np.abs(beam) < 1) & (depth > 0) & (depth < brush.fan.reach)
 
 
-def _simulated(dice: Dice) -> Ground:
-    scene = Scene(dice, _SHAPE, dice.between(0.8, 1.7))
+def _simulated(draw: Draws) -> Ground:
+    scene = Scene(draw, _SHAPE, draw.between(0.8, 1.7))
     scene.finish()
-    grey = scene.render(Moment(), dice).pixels / np.float32(255)
+    grey = scene.render(Moment(), draw).pixels / np.float32(255)
     return Ground(Brush(scene.probe.fan), grey, scene.mask, grey * ~scene.mask)
 
 
-def _phantom(dice: Dice) -> Ground:
+def _phantom(draw: Draws) -> Ground:
     """Gel or water, with specks afloat, and the floor and walls of its tank."""
-    brush = Brush(_any_fan(dice))
+    brush = Brush(_any_fan(draw))
     _, depth = brush.fan.to_beam(brush.x, brush.y)
-    level = dice.between(0, 0.1) if dice.chance(0.4) else dice.between(0.1, 0.55)
-    grey = level * (1 + dice.field(_SHAPE, 4, 4) * dice.between(0, 0.3))
-    grey += (depth - 0.4) * dice.between(-0.15, 0.4)
-    grey += dice.field(_SHAPE, 14, 10).clip(0) ** 2 * dice.maybe(0.5, 0, 0.05)
-    if dice.chance(0.6):
-        rough = dice.field(_SHAPE, 6, 14) * dice.maybe(0.6, 0, 0.02)
-        below = brush.y + rough - dice.between(0.6, 0.95) + brush.x * dice.maybe(0.4, -0.2, 0.2)
-        floor = step(below / dice.scale(0.002, 0.02)) * decay(below / dice.scale(0.02, 0.3))
-        grey = grey * (1 - step(below / 0.02) * dice.between(0, 1)) + floor * dice.between(0.3, 1.1)
-    if dice.chance(0.7):
-        rings = 1 + 0.4 * dice.wave(depth, dice.between(100, 400))
-        grey += decay(depth / dice.scale(0.006, 0.04)) * rings * dice.between(0.2, 0.8)
-    along_px = dice.scale(0.35, 1.1)
-    size_px = along_px * dice.between(1.2, 4), along_px
-    grey += brush.grain(dice, size_px) * np.minimum(grey * 0.45, dice.between(0.03, 0.14)).clip(0)
-    if dice.chance(0.65):
-        speck_px = dice.scale(0.6, 1.8)
-        specks = brush.grain(dice, (speck_px * dice.between(1.2, 5), speck_px))
-        grey = grey.clip(0) + (specks - dice.between(1.2, 3)).clip(0) * dice.between(0.15, 0.7)
+    level = draw.between(0, 0.1) if draw.chance(0.4) else draw.between(0.1, 0.55)
+    grey = level * (1 + draw.field(_SHAPE, 4, 4) * draw.between(0, 0.3))
+    grey += (depth - 0.4) * draw.between(-0.15, 0.4)
+    grey += draw.field(_SHAPE, 14, 10).clip(0) ** 2 * draw.maybe(0.5, 0, 0.05)
+    if draw.chance(0.6):
+        rough = draw.field(_SHAPE, 6, 14) * draw.maybe(0.6, 0, 0.02)
+        below = brush.y + rough - draw.between(0.6, 0.95) + brush.x * draw.maybe(0.4, -0.2, 0.2)
+        floor = step(below / draw.scale(0.002, 0.02)) * decay(below / draw.scale(0.02, 0.3))
+        grey = grey * (1 - step(below / 0.02) * draw.between(0, 1)) + floor * draw.between(0.3, 1.1)
+    if draw.chance(0.7):
+        rings = 1 + 0.4 * draw.wave(depth, draw.between(100, 400))
+        grey += decay(depth / draw.scale(0.006, 0.04)) * rings * draw.between(0.2, 0.8)
+    along_px = draw.scale(0.35, 1.1)
+    size_px = along_px * draw.between(1.2, 4), along_px
+    grey += brush.grain(draw, size_px) * np.minimum(grey * 0.45, draw.between(0.03, 0.14)).clip(0)
+    if draw.chance(0.65):
+        speck_px = draw.scale(0.6, 1.8)
+        specks = brush.grain(draw, (speck_px * draw.between(1.2, 5), speck_px))
+        grey = grey.clip(0) + (specks - draw.between(1.2, 3)).clip(0) * draw.between(0.15, 0.7)
     return Ground(brush, grey.clip(0, 1), _mask(brush))

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
-from needletrace.simulation.backgrounds import Background, pick
-from needletrace.simulation.dice import Dice, bell, step
+from needletrace.core.arrays import Array, Points
+from needletrace.simulation.imaging.backgrounds import Background, pick
+from needletrace.simulation.imaging.levels import bell, step
+from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.painting.brush import PX, Brush
 from needletrace.simulation.painting.photos import ridge_of
 
@@ -17,9 +18,9 @@ _REACH = 4.0
 class Ripple:
     """Unit noise along a line, with a new value every `period`."""
 
-    def __init__(self, dice: Dice, period: float) -> None:
+    def __init__(self, draw: Draws, period: float) -> None:
         self._knots = np.arange(-_REACH, _REACH, period)
-        self._values = dice.rng.standard_normal(len(self._knots))
+        self._values = draw.rng.standard_normal(len(self._knots))
 
     def __call__(self, along: Array) -> Array:
         return np.interp(along, self._knots, self._values)
@@ -28,42 +29,42 @@ class Ripple:
 class LineLook:
     """A line's width, beads, second wall, repeats and haze."""
 
-    def __init__(self, dice: Dice, backgrounds: Sequence[Background]) -> None:
-        along_px = dice.scale(0.4, 1.8) if dice.chance(0.82) else dice.scale(1.6, 3.8)
-        self.blur_px = min(along_px * dice.scale(1, 4.5), 6), along_px
+    def __init__(self, draw: Draws, backgrounds: Sequence[Background]) -> None:
+        along_px = draw.scale(0.4, 1.8) if draw.chance(0.82) else draw.scale(1.6, 3.8)
+        self.blur_px = min(along_px * draw.scale(1, 4.5), 6), along_px
         self._ripples = [
-            (Ripple(dice, dice.scale(12, 60) * PX), dice.between(0, 0.25)),
-            (Ripple(dice, dice.scale(1.5, 8) * PX), dice.maybe(0.5, 0, 0.7)),
+            (Ripple(draw, draw.scale(12, 60) * PX), draw.between(0, 0.25)),
+            (Ripple(draw, draw.scale(1.5, 8) * PX), draw.maybe(0.5, 0, 0.7)),
         ]
-        self._depths_px, self._strengths = self._draw_cross_section(dice, along_px)
-        self._unevenness = dice.rng.uniform(0, dice.maybe(0.6, 0, 0.8), len(self._strengths))
+        self._depths_px, self._strengths = self._draw_cross_section(draw, along_px)
+        self._unevenness = draw.rng.uniform(0, draw.maybe(0.6, 0, 0.8), len(self._strengths))
         self._unevenness[0] = 0
-        self._repeat_ripple = Ripple(dice, dice.scale(15, 80) * PX)
-        self._haze, self._haze_px = dice.maybe(0.35, 0.1, 0.65), dice.scale(4, 70)
+        self._repeat_ripple = Ripple(draw, draw.scale(15, 80) * PX)
+        self._haze, self._haze_px = draw.maybe(0.35, 0.1, 0.65), draw.scale(4, 70)
         self._ridge = (
-            ridge_of(pick(dice, backgrounds)) if backgrounds and dice.chance(0.15) else None
+            ridge_of(pick(draw, backgrounds)) if backgrounds and draw.chance(0.15) else None
         )
-        self._ridge_px = dice.scale(0.7, 3), dice.scale(0.35, 0.9)
+        self._ridge_px = draw.scale(0.7, 3), draw.scale(0.35, 0.9)
         if self._ridge is not None:
-            self.blur_px = dice.scale(0.5, 2), 0.45
+            self.blur_px = draw.scale(0.5, 2), 0.45
 
     @staticmethod
-    def _draw_cross_section(dice: Dice, width_px: float) -> tuple[Array, Array]:
+    def _draw_cross_section(draw: Draws, width_px: float) -> tuple[Array, Array]:
         """How far down the beam each parallel line lies, and how bright it is."""
         lines = [(0.0, 1.0)]
-        if dice.chance(0.2):  # The far wall of a cannula, or the near one of a catheter.
-            gap_px = width_px * dice.between(2.2, 3.5) + dice.between(0, 2.5)
-            lines.append((gap_px * (1 if dice.chance(0.75) else -1), dice.between(0.4, 1)))
-        if dice.chance(0.35):
-            period_px = width_px * dice.between(2.3, 4) + dice.between(0, 6)
-            first, loss = dice.between(0.25, 0.85), dice.between(0.5, 0.9)
-            count = 1 + dice.index(7 if dice.chance(0.4) else 2)
+        if draw.chance(0.2):  # The far wall of a cannula, or the near one of a catheter.
+            gap_px = width_px * draw.between(2.2, 3.5) + draw.between(0, 2.5)
+            lines.append((gap_px * (1 if draw.chance(0.75) else -1), draw.between(0.4, 1)))
+        if draw.chance(0.35):
+            period_px = width_px * draw.between(2.3, 4) + draw.between(0, 6)
+            first, loss = draw.between(0.25, 0.85), draw.between(0.5, 0.9)
+            count = 1 + draw.index(7 if draw.chance(0.4) else 2)
             lines += [(period_px * (order + 1), first * loss**order) for order in range(count)]
         depths_px, strengths = np.transpose(lines)
         return depths_px, strengths
 
     def paint(
-        self, layer: Array, brush: Brush, points: Array, along: Array, profile: Array
+        self, layer: Array, brush: Brush, points: Points, along: Array, profile: Array
     ) -> None:
         """`along` places each point in the line's own texture. `profile` is its brightness."""
         beams = brush.beams_at(points)
@@ -84,7 +85,7 @@ class LineLook:
             curtain(layer, brush, points, profile * self._haze, self._haze_px)
 
 
-def curtain(layer: Array, brush: Brush, points: Array, top: Array, fall_px: float) -> None:
+def curtain(layer: Array, brush: Brush, points: Points, top: Array, fall_px: float) -> None:
     """A glow that hangs from a line, and fades down the beams."""
     points, top, blur_px = points[::3], top[::3], 0.8 + fall_px / 9
     depths_px = blur_px * (1 + 1.7 * np.arange(10))
@@ -96,9 +97,9 @@ def curtain(layer: Array, brush: Brush, points: Array, top: Array, fall_px: floa
 class Ink:
     """How a layer of strokes meets the tissue under it."""
 
-    def __init__(self, dice: Dice) -> None:
-        self._sharpness = dice.scale(0.6, 1.25)
-        self._blend = dice.index(3)
+    def __init__(self, draw: Draws) -> None:
+        self._sharpness = draw.scale(0.6, 1.25)
+        self._blend = draw.index(3)
 
     def laid_on(self, grey: Array, layer: Array, contrast: float) -> Array:
         """Where `layer` is 1, the picture gets about `contrast` brighter."""

@@ -8,14 +8,15 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.dice import Dice, bell, gain, step
-from needletrace.simulation.moment import SHAFT_POINTS, Moment
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.imaging.levels import bell, gain, step
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.moment import SHAFT_POINTS, Moment
 from needletrace.simulation.painting.brush import PX, SIZE_PX, blank
 from needletrace.simulation.painting.grounds import Ground
 from needletrace.simulation.painting.lookalikes import Lookalikes
 from needletrace.simulation.painting.needle import PaintedNeedle
-from needletrace.simulation.painting.paths import Path, draw_needle_path
+from needletrace.simulation.painting.paths import Curve, draw_needle_path
 
 _SHAPE = (SIZE_PX, SIZE_PX)
 _WARP_CELLS = 32
@@ -27,29 +28,29 @@ class Painting:
     """`bare` leaves the ground as it is, so that its own false alarms can be found."""
 
     def __init__(
-        self, dice: Dice, ground: Ground, backgrounds: Sequence[Background], *, bare: bool = False
+        self, draw: Draws, ground: Ground, backgrounds: Sequence[Background], *, bare: bool = False
     ) -> None:
-        self._dice, self._ground, self._backgrounds = dice, ground, backgrounds
+        self._draw, self._ground, self._backgrounds = draw, ground, backgrounds
         self._brush = brush = ground.brush
         self.needles: list[PaintedNeedle] = []
-        self._tissue = Lookalikes(dice, ground, backgrounds)
+        self._tissue = Lookalikes(draw, ground, backgrounds)
         # It comes into the plane and leaves it again, so that change alone marks no needle.
         self._restless = None
         if not bare:
             self._tissue.add_some()
-            if dice.chance(0.15):
-                self._restless = self._tissue.line() * dice.scale(0.15, 0.7), dice.around(3)
-        size_px = dice.scale(0.6, 2.8), dice.scale(0.4, 1.1)
-        self._grains = brush.grain(dice, size_px), brush.grain(dice, size_px)
-        self._speckle = dice.scale(0.02, 0.2)
-        self._patches = dice.field(_SHAPE, 8 + dice.index(50), 6 + dice.index(20))
-        self._patches *= dice.between(0, 0.2)
-        knots = 3 + dice.index(4)
-        self._strain = [dice.field((_WARP_CELLS,) * 2, knots, knots) for _ in "xy"]
+            if draw.chance(0.15):
+                self._restless = self._tissue.line() * draw.scale(0.15, 0.7), draw.around(3)
+        size_px = draw.scale(0.6, 2.8), draw.scale(0.4, 1.1)
+        self._grains = brush.grain(draw, size_px), brush.grain(draw, size_px)
+        self._speckle = draw.scale(0.02, 0.2)
+        self._patches = draw.field(_SHAPE, 8 + draw.index(50), 6 + draw.index(20))
+        self._patches *= draw.between(0, 0.2)
+        knots = 3 + draw.index(4)
+        self._strain = [draw.field((_WARP_CELLS,) * 2, knots, knots) for _ in "xy"]
         # Lung, liver and muscle slide under the layers above them.
-        below = np.linspace(0, 1, _WARP_CELLS)[:, None] - dice.between(0, 0.5)
-        self._strain[0] = self._strain[0] + dice.maybe(0.2, -8, 8) * step(below / 0.015)
-        self._drag, self._pivot = dice.maybe(0.5, 0, 0.012), dice.maybe(0.4, -1, 1)
+        below = np.linspace(0, 1, _WARP_CELLS)[:, None] - draw.between(0, 0.5)
+        self._strain[0] = self._strain[0] + draw.maybe(0.2, -8, 8) * step(below / 0.015)
+        self._drag, self._pivot = draw.maybe(0.5, 0, 0.012), draw.maybe(0.4, -1, 1)
         self._shadow: Array | None = None
         self._hidden = (0.0, 0.0)
 
@@ -58,16 +59,16 @@ class Painting:
 
         It shows, however faintly, at the end of its path or else `throughout` it.
         """
-        dice = self._dice
+        draw = self._draw
         for _ in range(3):
-            if (path := draw_needle_path(dice, self._ground, shortest)) is None:
+            if (path := draw_needle_path(draw, self._ground, shortest)) is None:
                 break
-            if dice.chance(0.25):
+            if draw.chance(0.25):
                 self._tissue.add_lesion(path.points(np.array([path.length]))[0])
-            if dice.chance(0.1):
-                met = path.length * (1 - dice.maybe(0.6, 0, 0.5))
+            if draw.chance(0.1):
+                met = path.length * (1 - draw.maybe(0.6, 0, 0.5))
                 self._tissue.add_capsule(path.points(np.array([met]))[0], path.heading(met))
-            needle = PaintedNeedle(dice, self._brush, path, self._backgrounds)
+            needle = PaintedNeedle(draw, self._brush, path, self._backgrounds)
             shares = (1, 0.7, 0.45) if throughout else (1,)
             shortfall = max(self._shortfall(needle, share * path.length) for share in shares)
             if shortfall * needle.contrast < 1:
@@ -78,30 +79,30 @@ class Painting:
 
     def add_old_track(self, track: PaintedNeedle, share: float) -> None:
         """What an earlier pass has left: a needle's line, `share` as bright, and without a tip."""
-        along = np.arange(self._dice.maybe(0.5, 0, 0.5) * track.path.length, track.path.length, PX)
+        along = np.arange(self._draw.maybe(0.5, 0, 0.5) * track.path.length, track.path.length, PX)
         ends = step(np.minimum(along - along[0], along[-1] - along) / 0.012 - 2)
-        beads = (1 + 0.5 * self._dice.wave(along, self._dice.scale(40, 200))).clip(0)
+        beads = (1 + 0.5 * self._draw.wave(along, self._draw.scale(40, 200))).clip(0)
         points = track.path.points(along)
-        points[:, 1] += self._dice.wave(along, 40) * self._dice.between(0, 0.003)
+        points[:, 1] += self._draw.wave(along, 40) * self._draw.between(0, 0.003)
         layer = blank()
         self._brush.stroke(layer, points, ends * beads / 1.5, track.look.blur_px)
         self._tissue.grey = track.ink.laid_on(self._tissue.grey, layer, track.contrast * share)
 
     def add_obstacle(self, needle: PaintedNeedle, start: float, end: float) -> None:
         """A bright cap whose shadow covers a stretch of the needle, unless that is too steep."""
-        dice, brush = self._dice, self._brush
+        draw, brush = self._draw, self._brush
         angles, ranges = brush.polar(*needle.path.points(np.array([start, end])).T)
         half_rad, distance = float(np.ptp(angles)) / 2, float(ranges.min())
         if half_rad * distance < 0.25 * (end - start):
             return
         inside = half_rad - np.abs(brush.angle - float(angles.mean()))
-        covered = step(inside * (distance / dice.between(0.002, 0.006)))
+        covered = step(inside * (distance / draw.between(0.002, 0.006)))
         depth = float(brush.fan.to_beam(*needle.path.points(np.array([start])).T)[1][0])
-        below = brush.range - distance + 0.03 + depth * dice.between(0.1, 1.1)
-        below += np.minimum(inside * distance, 0.1) * dice.between(0, 0.4)
+        below = brush.range - distance + 0.03 + depth * draw.between(0.1, 1.1)
+        below += np.minimum(inside * distance, 0.1) * draw.between(0, 0.4)
         self._shadow = covered * step(below / 0.003)
-        cap = bell((below + 0.008) / dice.scale(0.002, 0.008)) * covered * dice.between(0.1, 0.8)
-        self._tissue.grey = self._tissue.grey * (1 - dice.between(0.55, 1) * self._shadow) + cap
+        cap = bell((below + 0.008) / draw.scale(0.002, 0.008)) * covered * draw.between(0.1, 0.8)
+        self._tissue.grey = self._tissue.grey * (1 - draw.between(0.55, 1) * self._shadow) + cap
         self._hidden = start, end
 
     def hides(self, moment: Moment) -> bool:
@@ -128,7 +129,7 @@ class Painting:
         along = np.linspace(moment.inserted, 0, SHAFT_POINTS)
         return self._brush.to_px(self._moved_path(needle, moment).points(along))
 
-    def _moved_path(self, needle: PaintedNeedle, moment: Moment) -> Path:
+    def _moved_path(self, needle: PaintedNeedle, moment: Moment) -> Curve:
         """The probe sways, and a hand levers a needle about its entry."""
         path = needle.path
         (dx, dy), lever_rad = path.heading(0), 2 * self._pivot * moment.strain

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.dice import Dice
+from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.painting.brush import PX
 from needletrace.simulation.painting.grounds import Ground
 
@@ -18,7 +18,7 @@ _TIGHTEST_CURVATURE = 2.2
 
 
 @dataclass(frozen=True)
-class Path:
+class Curve:
     """A curve that runs on some way before its start and past its end."""
 
     along: Array
@@ -40,60 +40,60 @@ def curve(through: Array, along: Array, headings_rad: Array) -> Array:
     return course + (through - course[np.argmin(np.abs(along))])
 
 
-def point_in(dice: Dice, ground: Ground) -> Array:
+def point_in(draw: Draws, ground: Ground) -> Array:
     """Anywhere in the sector, or its middle if that has no room."""
-    points = dice.rng.uniform(0.03, 0.97, (12, 2)) * (ground.brush.fan.aspect, 1)
+    points = draw.rng.uniform(0.03, 0.97, (12, 2)) * (ground.brush.fan.aspect, 1)
     inside = points[ground.brush.sample(ground.mask, points)]
     return inside[0] if len(inside) else points.mean(axis=0)
 
 
-def draw_needle_path(dice: Dice, ground: Ground, shortest: float) -> Path | None:
+def draw_needle_path(draw: Draws, ground: Ground, shortest: float) -> Curve | None:
     """From where a needle enters the sector to where its tip comes to rest."""
     along = np.arange(-_BEHIND, _AHEAD, STEP)
-    is_level = dice.chance(0.03 if ground.brush.fan.convex else 0.27)
+    is_level = draw.chance(0.03 if ground.brush.fan.convex else 0.27)
     for _ in range(20):
-        tip = point_in(dice, ground)
+        tip = point_in(draw, ground)
         # Few tips come to rest at the image's floor, or in the skin.
-        if dice.chance(max((tip[1] - 0.5) * 1.8, (0.2 - tip[1]) * 7)):
+        if draw.chance(max((tip[1] - 0.5) * 1.8, (0.2 - tip[1]) * 7)):
             continue
-        chord = tip - _draw_entry(dice, ground, tip, is_level)
+        chord = tip - _draw_entry(draw, ground, tip, is_level)
         span = math.hypot(*chord)
-        if chord[1] > 0.8 * span and dice.chance(0.4):  # Steep needles are the rarer ones.
+        if chord[1] > 0.8 * span and draw.chance(0.4):  # Steep needles are the rarer ones.
             continue
-        turn_rad = _draw_turn(dice, along, span)
+        turn_rad = _draw_turn(draw, along, span)
         turn_rad -= turn_rad[(along >= -span - STEP) & (along <= 0)].mean()
         course = curve(tip, along, math.atan2(chord[1], chord[0]) + turn_rad)
         outside = along[~ground.brush.sample(ground.mask, course) & (along < _CLEAR_AHEAD)]
         if len(outside) and (length := -float(outside[-1])) >= shortest:
             kept = along > -length - 0.1
-            return Path(along[kept] + length, course[kept], length)
+            return Curve(along[kept] + length, course[kept], length)
     return None
 
 
-def _draw_entry(dice: Dice, ground: Ground, tip: Array, is_level: bool) -> Array:
+def _draw_entry(draw: Draws, ground: Ground, tip: Array, is_level: bool) -> Array:
     """A point that the shaft passes. Mostly beside the probe, but any edge is possible."""
-    fan, kind = ground.brush.fan, dice.between(0, 1)
+    fan, kind = ground.brush.fan, draw.between(0, 1)
     if is_level or kind < 0.02:
-        slope_rad = dice.around(0.25 if is_level else math.pi / 2)
-        return tip + dice.sign() * 0.6 * np.array([math.cos(slope_rad), math.sin(slope_rad)])
+        slope_rad = draw.around(0.25 if is_level else math.pi / 2)
+        return tip + draw.sign() * 0.6 * np.array([math.cos(slope_rad), math.sin(slope_rad)])
     if kind < 0.06:  # Straight down a beam, as through a hole in the probe.
-        return tip - tip[1] * (ground.brush.beams_at(tip) + dice.rng.normal(0, 0.06, 2))
+        return tip - tip[1] * (ground.brush.beams_at(tip) + draw.rng.normal(0, 0.06, 2))
     if kind < 0.16:
-        beam, depth = dice.sign() * dice.between(0, 1) ** 0.5, 0.0
+        beam, depth = draw.sign() * draw.between(0, 1) ** 0.5, 0.0
     else:
-        beam, depth = dice.sign(), min(tip[1], 0.5) * dice.between(0, 1) ** 1.6
+        beam, depth = draw.sign(), min(tip[1], 0.5) * draw.between(0, 1) ** 1.6
     x, y = fan.from_beam(np.array(beam), np.array(depth))
     return np.array([np.clip(x, 0, fan.aspect), y])
 
 
-def _draw_turn(dice: Dice, along: Array, span: float) -> Array:
+def _draw_turn(draw: Draws, along: Array, span: float) -> Array:
     """The change of heading along a needle: none, a flex, a steered arc or an S."""
-    kind = dice.between(0, 1)
+    kind = draw.between(0, 1)
     if kind < 0.64:
         return np.zeros_like(along)
     if kind < 0.9:
-        return along * dice.around(0.3)
-    curvature = dice.sign() * min(dice.scale(0.3, _TIGHTEST_CURVATURE), 1.3 / (span + PX))
+        return along * draw.around(0.3)
+    curvature = draw.sign() * min(draw.scale(0.3, _TIGHTEST_CURVATURE), 1.3 / (span + PX))
     if kind < 0.97:
         return along * curvature
-    return np.abs(along + span * dice.between(0.25, 0.7)) * curvature
+    return np.abs(along + span * draw.between(0.25, 0.7)) * curvature

@@ -8,10 +8,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pixels
 from needletrace.detection.sector import find_sector
-from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.probe import Fan, flat_fan
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.insertion.probe import Fan, flat_fan
 
 _STORED_PX = 384
 _RIDGE_COLUMNS = 192
@@ -22,7 +22,7 @@ _RIDGE_HALF_ROWS = 9
 class Photo:
     """A background's sector, stretched to a square."""
 
-    pixels: Array
+    pixels: Pixels
     mask: Array
     fan: Fan
 

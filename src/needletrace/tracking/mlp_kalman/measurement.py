@@ -13,7 +13,7 @@ _HISTOGRAM_BINS = 10
 
 
 @dataclass(frozen=True)
-class Region:
+class SearchWindow:
     """The largest region of a binary image."""
 
     area: float
@@ -39,7 +39,7 @@ def enlarge(cells: Array) -> Array:
     return cv2.resize(cells.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def largest_region(binary: Array, forwards: Array) -> Region:
+def largest_region(binary: Array, forwards: Array) -> SearchWindow:
     """Open: the leading end is the one further along `forwards`, away from the entry."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(binary)
     areas = stats[1:, cv2.CC_STAT_AREA]
@@ -56,10 +56,10 @@ def largest_region(binary: Array, forwards: Array) -> Region:
     centre = np.array([moments["m10"], moments["m01"]]) / area
     end_px = centre + axis * ((corners[:, 0] - centre) @ axis).max()
     direction_rad = math.atan2(axis[1], axis[0])
-    return Region(area, areas.sum() - area, hull_area, major, minor, direction_rad, end_px)
+    return SearchWindow(area, areas.sum() - area, hull_area, major, minor, direction_rad, end_px)
 
 
-def quality(region: Region, previous_direction_rad: float) -> float:
+def quality(region: SearchWindow, previous_direction_rad: float) -> float:
     """The paper's phi, from 0 to 1. Open: the change of direction wraps to half a turn at most."""
     dominance = max(2 * region.area / (region.area + region.other_area) - 1, 0)
     convexity = region.area / region.hull_area

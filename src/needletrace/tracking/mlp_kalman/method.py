@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Points
 from needletrace.core.clip import Frame
 from needletrace.core.errors import InputError
 from needletrace.detection.runner import WEIGHTS, load_model
@@ -54,7 +54,7 @@ class Constants:
 
 @dataclass(frozen=True)
 class _Measurement:
-    tip_px: Array
+    tip_px: Points
     quality: float
     is_clear: bool
     """Whether the default threshold left a region."""

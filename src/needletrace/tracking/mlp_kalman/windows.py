@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pixels, Points
 
 FRAMES = 4
 WINDOW_PX = 115
@@ -14,12 +14,12 @@ CELL_PX = WINDOW_PX // CELLS
 INPUTS = FRAMES * CELLS**2
 
 
-def cell_means(pixels: Array) -> Array:
+def cell_means(pixels: Pixels) -> Array:
     """The mean of the cell round every pixel, from which any window can be picked."""
     return cv2.blur(pixels, (CELL_PX, CELL_PX), borderType=cv2.BORDER_CONSTANT)
 
 
-def cut(means: Sequence[Array], centre_px: Array, cells: int = CELLS) -> Array:
+def cut(means: Sequence[Array], centre_px: Points, cells: int = CELLS) -> Array:
     """(frames, cells, cells) round a whole-pixel (x, y), black beyond the image."""
     columns, rows = centre_px[:, None] + (np.arange(cells) - cells // 2) * CELL_PX
     height, width = means[0].shape

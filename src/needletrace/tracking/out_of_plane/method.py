@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from needletrace.core.arrays import Array, box_size
+from needletrace.core.arrays import Pixels, Points, box_round, box_size
 from needletrace.core.clip import Frame
 from needletrace.core.curve import fit_polynomial
 from needletrace.core.errors import InputError
@@ -36,7 +36,7 @@ class _Lock:
     """The spot that is taken for the needle."""
 
     spot: Spot
-    centre_px: Array
+    centre_px: Points
     """Steadied over the last few frames."""
     seen_s: float
     unrivalled_s: float
@@ -106,14 +106,12 @@ class OutOfPlane(Method):
             for time_s, sighting, lock in tracked()
         )
 
-    def _sector_of(self, pixels: Array, now_s: float) -> Sector:
+    def _sector_of(self, pixels: Pixels, now_s: float) -> Sector:
         """Black parts of a sector look like the screen, so what was ever seen of it is kept."""
         if self._sector is None or now_s - self._sector_s > _SECTOR_LIFE_S:
             new, old = find_sector(pixels), self._sector
             if old is not None:
-                left, top = map(min, old.box[:2], new.box[:2])
-                right, bottom = map(max, old.box[2:], new.box[2:])
-                new = Sector((left, top, right, bottom), new.mask | old.mask)
+                new = Sector(box_round([old.box, new.box]), new.mask | old.mask)
             self._sector, self._sector_s = new, now_s
         return self._sector
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pixels, Points
 from needletrace.detection.sector import Sector
 
 # Lengths are in cells, of which the sector's longer side has this many.
@@ -30,14 +30,14 @@ _EDGE_CELLS = 5
 class Spot:
     """One bright spot, in the image's pixels."""
 
-    centre_px: Array
+    centre_px: Points
     radius_px: float
     """The needle lies this near: within the spread of the bright core, and a little blur."""
     salience: float
     """Its contrast, in units of that of the image's ordinary peaks."""
 
 
-def find_spots(pixels: Array, sector: Sector, count: int) -> list[Spot]:
+def find_spots(pixels: Pixels, sector: Sector, count: int) -> list[Spot]:
     """The `count` most salient spots, best first."""
     left, top, right, bottom = sector.box
     shape = np.array([right - left, bottom - top])
@@ -91,7 +91,7 @@ def _surroundings(grey: Array, peaks: Array) -> Array:
     return levels.reshape(len(peaks), len(_RAY_ANGLES), -1).mean(axis=2).max(axis=1)
 
 
-def _is_drawn(pixels: Array, at_px: Array, cell_px: Array) -> bool:
+def _is_drawn(pixels: Pixels, at_px: Array, cell_px: Array) -> bool:
     """A marker goes from dark to bright in one pixel. The beam is too wide for an echo to."""
     reach = np.ceil(3 * cell_px).astype(int)
     (left, top), (right, bottom) = np.maximum(at_px - reach, 0), at_px + reach + 1

@@ -31,7 +31,6 @@ class Observation:
 
     time_s: float
     evidence: Evidence
-    depth_mm: float | None = None
     word: int = 0
     """1 where a person placed the tip, which is then the only candidate. -1 for "no needle"."""
 
@@ -115,7 +114,7 @@ def _heir(
 
 def _slid(old: Belief, new: Belief, moved: float, tick: Tick) -> float:
     """Jitter and leaps cover no new ground: only a move that was foreseen does."""
-    expected = old.rate * tick.step / tick.unit_px
+    expected = old.rate * tick.interval_s / tick.unit_px
     is_slide = moved * expected > 0 and new.unplaced_s == old.unplaced_s == 0
     return min(abs(moved), abs(expected)) if is_slide else 0.0
 

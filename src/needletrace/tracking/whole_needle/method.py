@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from needletrace.core.clip import Frame
-from needletrace.core.cores import usable_cores
+from needletrace.core.cpu import usable_cores
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Candidate, Evidence
 from needletrace.detection.looks import Viewfinder, look_at_still
@@ -24,10 +24,13 @@ _WORKERS = min(usable_cores(), 4)
 class WholeNeedle(Method):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._detector, scorer = Detector(setup.model, setup.entry_px), shipped_scorer()
+        self._detector, scorer = (
+            Detector(setup.model, setup.entry_px, upright=setup.is_upright),
+            shipped_scorer(),
+        )
         self.networks = {"detector": self._detector.model.version, "scorer": scorer.version}
         self._viewfinder = Viewfinder(self._detector)
-        self._proposer = Proposer(scorer, setup.entry_px, setup.spacing_mm)
+        self._proposer = Proposer(scorer, setup.entry_px)
         self._reporter = Reporter(scorer.calibration)
         self._latest: Proposals | None = None
         self._answer = Sighting("absent")
@@ -35,7 +38,7 @@ class WholeNeedle(Method):
     def update(self, frame: Frame) -> Sighting:
         assert frame.time_s is not None
         if look := self._viewfinder.look(frame.pixels, frame.time_s):
-            now = Observation(frame.time_s, look.evidence(self._detector), frame.depth_mm)
+            now = Observation(frame.time_s, look.evidence(self._detector))
             self._latest = self._proposer.after(self._latest, now)
             self._answer = self._reporter.sighting(self._latest)
         return self._answer
@@ -65,7 +68,7 @@ class WholeNeedle(Method):
 
         def oldest() -> Observation:
             index, frame, future = pending.popleft()
-            now = Observation(frame.time_s or 0.0, future.result(), frame.depth_mm)
+            now = Observation(frame.time_s or 0.0, future.result())
             return with_word(now, anchors[index]) if index in anchors else now
 
         with ThreadPoolExecutor(_WORKERS) as workers:

@@ -1,8 +1,7 @@
 """How a tip moves: it slides along its shaft, and sways a little with the probe.
 
 A Kalman filter on the place along the shaft and its rate, with a second for the place across it.
-The rate is in pixels a second or, where a robot gives the depth, in pixels a millimetre. Hands are
-mostly steady and sometimes abrupt, so every measurement weighs both. Points are x + iy.
+Hands are mostly steady and sometimes abrupt, so every measurement weighs both. Points are x + iy.
 """
 
 import math
@@ -27,15 +26,7 @@ class Tick(NamedTuple):
     """The step from one frame to the next, which is negative when going backwards."""
 
     interval_s: float
-    pushed_mm: float | None
-    """How far a robot has moved the needle."""
     unit_px: float
-    px_per_mm: float | None
-
-    @property
-    def step(self) -> float:
-        """What a rate is multiplied by: a robot's millimetres, or else seconds."""
-        return self.interval_s if self.pushed_mm is None else self.pushed_mm
 
 
 class Belief(NamedTuple):
@@ -51,17 +42,13 @@ class Belief(NamedTuple):
     """The variance of the place across the shaft."""
     unplaced_s: float
     """Since a frame last showed how far along the tip is."""
-    is_driven: bool
 
 
 def first_belief(candidate: Candidate, tick: Tick) -> Belief:
     aside = candidate.sd_px**2
     along = aside + _hidden_variance(candidate, tick)
-    rate, variance = _unknown_rate(tick)
-    is_driven = tick.pushed_mm is not None
-    return Belief(
-        candidate.tip_px, candidate.heading, rate, along, 0, variance, aside, 0, is_driven
-    )
+    variance = (_FIRST_SPEED * tick.unit_px) ** 2
+    return Belief(candidate.tip_px, candidate.heading, 0.0, along, 0, variance, aside, 0)
 
 
 def _hidden_variance(candidate: Candidate, tick: Tick) -> float:
@@ -69,22 +56,12 @@ def _hidden_variance(candidate: Candidate, tick: Tick) -> float:
     return (_HIDDEN_REACH * tick.unit_px * min(2 * (1 - candidate.shows), 1)) ** 2
 
 
-def _unknown_rate(tick: Tick) -> tuple[float, float]:
-    if tick.pushed_mm is None:
-        return 0.0, (_FIRST_SPEED * tick.unit_px) ** 2
-    # Without spacing, any depth of image from 20 to 200 mm is possible.
-    rate = tick.px_per_mm or 4 * tick.unit_px
-    return rate, (rate / 20 if tick.px_per_mm else rate) ** 2
-
-
 def forecast(belief: Belief, tick: Tick) -> Belief:
     """Where a steady hand would have the tip in the next frame."""
-    tip_px, heading, rate, along, cross, variance, aside, unplaced_s, was_driven = belief
-    is_driven, elapsed_s = tick.pushed_mm is not None, abs(tick.interval_s)
-    if is_driven != was_driven:
-        (rate, variance), cross = _unknown_rate(tick), 0.0
-    step, gained = tick.step, elapsed_s * tick.unit_px**2
-    wander = elapsed_s * (rate / 30) ** 2 if is_driven else _STEADY_SPEED * gained
+    tip_px, heading, rate, along, cross, variance, aside, unplaced_s = belief
+    step, elapsed_s = tick.interval_s, abs(tick.interval_s)
+    gained = elapsed_s * tick.unit_px**2
+    wander = _STEADY_SPEED * gained
     return Belief(
         tip_px + heading * (rate * step),
         heading,
@@ -94,7 +71,6 @@ def forecast(belief: Belief, tick: Tick) -> Belief:
         variance + wander,
         aside + _STEADY_SWAY * gained,
         unplaced_s + elapsed_s,
-        is_driven,
     )
 
 
@@ -103,8 +79,7 @@ def _abrupt(ahead: Belief, tick: Tick) -> tuple[float, float, float, float]:
     gap_s = math.copysign(ahead.unplaced_s, tick.interval_s)
     gained = ahead.unplaced_s * tick.unit_px**2
     # No hand speeds up for ever.
-    by_hand = _ABRUPT_SPEED * gained / (1 + 20 * ahead.unplaced_s) + ahead.rate**2
-    wander = 0.0 if ahead.is_driven else by_hand
+    wander = _ABRUPT_SPEED * gained / (1 + 20 * ahead.unplaced_s) + ahead.rate**2
     return (
         ahead.along + gap_s * gap_s * wander / 3 + _ABRUPT_SLIP * gained,
         ahead.cross + gap_s * wander / 2,
@@ -164,14 +139,13 @@ def corrected(ahead: Belief, candidate: Candidate, abruptness: float, tick: Tick
         variance - cross * cross * weight,
         aside * (1 - sideways),
         unplaced_s,
-        ahead.is_driven,
     )
 
 
 def halted(belief: Belief, candidate: Candidate) -> Belief | None:
     """Had the hand stopped in the shadow, if a steady one is well past the network's guess."""
     past_px = ((belief.tip_px - candidate.tip_px) / belief.heading).real
-    if candidate.shows >= 0.5 or belief.is_driven or past_px * belief.rate <= 0:
+    if candidate.shows >= 0.5 or past_px * belief.rate <= 0:
         return None
     if abs(past_px) < 3 * candidate.sd_px:
         return None

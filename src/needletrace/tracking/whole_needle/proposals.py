@@ -56,7 +56,6 @@ class Proposer:
 
     scorer: Scorer
     entry_px: Pair | None = None
-    spacing_mm: Pair | None = None
 
     def after(
         self, before: Proposals | None, now: Observation, *, still: bool = False
@@ -69,8 +68,7 @@ class Proposer:
         if tips:
             features[:, _PAST] = remember(hypotheses, features, tick)
         pace = math.log(min(max(abs(tick.interval_s), 0.01), 1) * 20) / 2
-        is_driven = tick.pushed_mm is not None
-        features[:, -CIRCUMSTANCES:-2] = still, self.entry_px is not None, is_driven, pace
+        features[:, -CIRCUMSTANCES:-2] = still, self.entry_px is not None, 0, pace
         scores = self._scores(features, [each.word for each in hypotheses])
         chances = probabilities(scores)[0]
         for each, chance in zip(hypotheses, chances.tolist(), strict=True):
@@ -155,7 +153,4 @@ class Proposer:
 
     def _tick(self, before: Observation | None, now: Observation) -> Tick:
         interval_s = now.time_s - before.time_s if before else _FIRST_INTERVAL_S
-        from_mm, to_mm = (before or now).depth_mm, now.depth_mm
-        pushed_mm = None if from_mm is None or to_mm is None else to_mm - from_mm
-        px_per_mm = None if self.spacing_mm is None else math.prod(self.spacing_mm) ** -0.5
-        return Tick(interval_s or 1e-3, pushed_mm, now.evidence.view.unit_px, px_per_mm)
+        return Tick(interval_s or 1e-3, now.evidence.view.unit_px)

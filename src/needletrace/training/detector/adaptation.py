@@ -9,8 +9,8 @@ from torch import Tensor
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import look_at_still
 from needletrace.detection.shaft import straight_shaft, trace_shaft
-from needletrace.simulation.dice import Dice
-from needletrace.simulation.moment import SHAFT_POINTS
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.moment import SHAFT_POINTS
 from needletrace.training.confirmed_frame import ConfirmedFrame
 from needletrace.training.detector.batches import BATCH_SIZE, make_batch
 from needletrace.training.detector.export import from_onnx, to_onnx
@@ -35,10 +35,10 @@ def adapt(
     network = on_best_device(from_onnx(detector.model.stored))
 
     def loss_at(step: int) -> Tensor:
-        dice, made = Dice(seed, step, 4), BATCH_SIZE + step * _SIMULATED_PER_STEP
-        samples = [confirmed[dice.index(len(confirmed))] for _ in range(_CONFIRMED_PER_BATCH)]
-        samples += [simulated(dice.index(made)) for _ in range(BATCH_SIZE - len(samples))]
-        return batch_losses(network, make_batch(dice, samples)).mean()
+        draw, made = Draws(seed, step, 4), BATCH_SIZE + step * _SIMULATED_PER_STEP
+        samples = [confirmed[draw.index(len(confirmed))] for _ in range(_CONFIRMED_PER_BATCH)]
+        samples += [simulated(draw.index(made)) for _ in range(BATCH_SIZE - len(samples))]
+        return batch_losses(network, make_batch(draw, samples)).mean()
 
     fit(network, loss_at, Schedule(steps, _RATE, weight_decay=0), progress)
     usual = [*confirmed[:BATCH_SIZE], *map(simulated, range(BATCH_SIZE))]

@@ -14,7 +14,7 @@ from needletrace.detection.layout import CELLS, INPUT_PX
 from needletrace.training.detector.network import DetectorNetwork, Size
 from needletrace.training.layers import Block, exported
 
-# Where training leaves them. Normalisation undoes any scale, but the optimiser's steps have one size.
+# As training leaves them. Normalisation undoes any scale, but the optimiser's steps have one size.
 _KERNEL_RMS = 0.13
 
 

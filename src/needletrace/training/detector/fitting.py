@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.dice import Dice
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.training.detector.batches import Batch, make_batch
 from needletrace.training.detector.export import from_onnx, to_onnx, with_norms
 from needletrace.training.detector.lessons import Lessons
@@ -41,7 +41,7 @@ def train_detector(
     usual = [make_sample(seed, backgrounds, number) for number in range(CALIBRATION_SAMPLES)]
     network = DetectorNetwork()
     if start:
-        batch = make_batch(Dice(seed), usual)
+        batch = make_batch(Draws(seed), usual)
         network = with_norms(from_onnx(start), [batch[name] for name in INPUTS])
     network, checkpoint = on_best_device(network), Checkpoint(checkpoint_path)
     lessons = Lessons(steps, seed, backgrounds, mined=checkpoint.notes)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from needletrace.core.cores import usable_cores
-from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.dice import Dice
+from needletrace.core.cpu import usable_cores
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.training.detector.batches import BATCH_SIZE, Batch, make_batch
 from needletrace.training.detector.samples import Sample, bare_sample, make_sample
 
@@ -39,13 +39,13 @@ class _NewBatches(Dataset[Batch]):
         return lru_cache(2 * _RECENT_SAMPLES)(partial(make_sample, self.seed, self.backgrounds))
 
     def __getitem__(self, step: int) -> Batch:
-        dice, (turn, worker) = Dice(self.seed, step, 1), divmod(step, self.workers)
+        draw, (turn, worker) = Draws(self.seed, step, 1), divmod(step, self.workers)
         samples = [bare_sample(self.seed, self.backgrounds, each) for each in _bare_numbers(step)]
         newest = BATCH_SIZE + turn * _NEW_SAMPLES_A_STEP
         count = BATCH_SIZE - _BARE_A_STEP - _MINED_A_STEP
-        numbers = dice.rng.integers(max(newest - _RECENT_SAMPLES, 0), newest, count)
+        numbers = draw.rng.integers(max(newest - _RECENT_SAMPLES, 0), newest, count)
         samples += map(self._sample, (numbers * self.workers + worker).tolist())
-        return make_batch(dice, samples)
+        return make_batch(draw, samples)
 
 
 class Lessons:
@@ -64,9 +64,9 @@ class Lessons:
         if self._batches is None:
             steps, workers = range(step, self._steps), self._new.workers
             self._batches = iter(DataLoader(self._new, None, sampler=steps, num_workers=workers))
-        dice, mined, bare = Dice(self._seed, step, 11), self._mined, _bare_numbers(step)
-        again = dice.rng.choice(mined or bare, _MINED_A_STEP).tolist()
-        old, new = make_batch(dice, [*map(self._bare, again)]), next(self._batches)
+        draw, mined, bare = Draws(self._seed, step, 11), self._mined, _bare_numbers(step)
+        again = draw.rng.choice(mined or bare, _MINED_A_STEP).tolist()
+        old, new = make_batch(draw, [*map(self._bare, again)]), next(self._batches)
         losses = losses_of({name: torch.cat([old[name], new[name]]) for name in new})
         for number, loss in zip(again + bare, losses.tolist(), strict=False):
             if number not in mined and loss > _FALSE_ALARM_LOSS:

@@ -11,7 +11,7 @@ import onnx
 from onnxruntime import quantization
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.dice import Dice
+from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.training.detector.batches import make_batch
 from needletrace.training.detector.network import INPUTS
 from needletrace.training.detector.samples import Sample
@@ -23,7 +23,7 @@ _LEFT_ALONE = ("stem", "/place", "/head")
 
 class _Pictures(quantization.CalibrationDataReader):
     def __init__(self, samples: Sequence[Sample]) -> None:
-        batch = make_batch(Dice(0), samples)
+        batch = make_batch(Draws(0), samples)
         self._inputs = (
             {name: batch[name][index : index + 1].numpy() for name in INPUTS}
             for index in range(len(samples))

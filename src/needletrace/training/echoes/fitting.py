@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from needletrace.simulation.backgrounds import Background
+from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.training.echoes.network import EchoNetwork
-from needletrace.training.echoes.samples import CROP, Sample, crop, scene_samples
+from needletrace.training.echoes.samples import CROP, SliceSample, crop, scene_samples
 from needletrace.training.layers import exported
 from needletrace.training.loop import Progress, Schedule, channels_last, fit, quick_precision
 
@@ -27,7 +27,7 @@ def train_echo_network(
     rng = np.random.default_rng([seed, 3])  # A pair shares no stream with a `simulate_volume` seed.
     torch.manual_seed(seed)
     network = channels_last(EchoNetwork())
-    pool: list[Sample] = []
+    pool: list[SliceSample] = []
     while len(pool) < min(steps, FIRST_SAMPLES):
         pool += scene_samples(rng, backgrounds)
 

@@ -7,12 +7,17 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from needletrace.core.arrays import Array
-from needletrace.locating.beams import BEAM_PITCH_MM, RANGE_STEP_MM, BeamGrid, grey_table
-from needletrace.locating.markings import find_marks, unrest_of, without_marks
-from needletrace.simulation.backgrounds import Background
-from needletrace.simulation.implant.scanner import from_db
-from needletrace.simulation.implant.scene import Scene
+from needletrace.core.arrays import Array, Pixels
+from needletrace.locating.linked_echoes.beams import (
+    BEAM_PITCH_MM,
+    RANGE_STEP_MM,
+    BeamGrid,
+    grey_table,
+)
+from needletrace.locating.linked_echoes.markings import find_marks, unrest_of, without_marks
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.imaging.levels import power
+from needletrace.simulation.implant.scene import ImplantScene
 from needletrace.simulation.volume import Screen, VolumeSettings
 
 SLICES_A_SCENE = 5
@@ -25,10 +30,10 @@ LEAST_GREY_STEP = 6
 
 
 @dataclass(frozen=True)
-class Sample:
+class SliceSample:
     """One unrolled slice. Needles are fractional (row, column) cells of it."""
 
-    pixels: Array
+    pixels: Pixels
     table: Array
     plain: Array
     """The needles that the network must find."""
@@ -36,11 +41,11 @@ class Sample:
     """Hidden needles and the fading echoes past tips, which it may take either way."""
 
 
-def scene_samples(rng: Generator, backgrounds: Sequence[Background]) -> list[Sample]:
+def scene_samples(rng: Generator, backgrounds: Sequence[Background]) -> list[SliceSample]:
     """A few slices of one random implant."""
     if rng.random() < 0.06:
         return [_phantom_sample(rng) for _ in range(SLICES_A_SCENE)]
-    scene = Scene(int(rng.integers(6, 31)), LENGTH_MM, True, rng)
+    scene = ImplantScene(int(rng.integers(6, 31)), LENGTH_MM, True, rng)
     pixel_mm = float(np.exp(rng.uniform(np.log(0.14), np.log(0.42))))
     screen = Screen(scene, VolumeSettings(pixel_mm=pixel_mm), rng)
     depths_mm = np.linspace(0, scene.anatomy.base_z_mm + 2, SLICES_A_SCENE) + rng.uniform(0, 5)
@@ -72,11 +77,13 @@ def scene_samples(rng: Generator, backgrounds: Sequence[Background]) -> list[Sam
         cells = np.column_stack(grid.cells(screen.to_px(section.positions_mm) * pixel_mm @ [1, 1j]))
         plain = (section.shares > 0.5) & (section.contrasts_db > PLAIN_FROM_DB)
         plain &= _stand_out(pixels, cells)
-        samples.append(Sample(pixels, table, cells[plain], cells[~plain & (section.shares > 0.2)]))
+        samples.append(
+            SliceSample(pixels, table, cells[plain], cells[~plain & (section.shares > 0.2)])
+        )
     return samples
 
 
-def crop(sample: Sample, rng: Generator) -> tuple[Array, Array, Array]:
+def crop(sample: SliceSample, rng: Generator) -> tuple[Array, Array, Array]:
     """The network's input, its target, and the weight of each cell in the loss."""
     room = np.subtract(sample.pixels.shape, CROP)
     if len(sample.plain) and rng.random() < 0.8:
@@ -97,7 +104,7 @@ def crop(sample: Sample, rng: Generator) -> tuple[Array, Array, Array]:
     return image[:, ::way], target[..., ::way], weight[..., ::way]
 
 
-def _stand_out(pixels: Array, cells: Array) -> Array:
+def _stand_out(pixels: Pixels, cells: Array) -> Array:
     """Whether anything is left of each echo. Learning invisible ones would teach guessing."""
     rows, columns = (cells.round().astype(int).clip(0, np.subtract(pixels.shape, 1))).T
     echoes = cv2.dilate(pixels, np.ones((3, 3), np.uint8))[rows, columns].astype(int)
@@ -115,7 +122,7 @@ def _bumps(cells: Array, widening: float) -> Array:
 
 
 def _tissue(
-    kind: str, scene: Scene, backgrounds: Sequence[Background], rng: Generator
+    kind: str, scene: ImplantScene, backgrounds: Sequence[Background], rng: Generator
 ) -> Array | None:
     """An intensity in beam space to stand in for the simulated tissue, or None to keep that."""
     rows, columns = scene.scanner.shape
@@ -134,10 +141,10 @@ def _tissue(
     tiled = np.pad(patch, ((0, rows + down), (0, columns + across)), "symmetric")
     grey = tiled[down : down + rows, across : across + columns].astype(np.float32)
     usual, bright = np.percentile(patch, [50, 99.5])
-    return from_db((grey - usual) * rng.uniform(9, 19) / max(bright - usual, 30)).astype(np.float32)
+    return power((grey - usual) * rng.uniform(9, 19) / max(bright - usual, 30)).astype(np.float32)
 
 
-def _degraded(voxels: Array, pixel_mm: float, rng: Generator) -> Array:
+def _degraded(voxels: Pixels, pixel_mm: float, rng: Generator) -> Array:
     """Another gain and grey map, and sometimes blur, noise or compression."""
     gain, gamma = np.exp(rng.normal(0, [0.25, 0.25]))
     table = (255 * gain * np.linspace(0, 1, 256) ** gamma).clip(0, 255).astype(np.uint8)
@@ -156,7 +163,7 @@ def _degraded(voxels: Array, pixel_mm: float, rng: Generator) -> Array:
     return voxels
 
 
-def _scribble(image: Array, rng: Generator) -> None:
+def _scribble(image: Pixels, rng: Generator) -> None:
     """Lines, rings, handles and labels, which differ between slices and so are never removed."""
     for _ in range(12):
         start, end = (rng.uniform(0.15, 0.85, (2, 2)) * image.shape[::-1]).astype(int).tolist()
@@ -174,7 +181,7 @@ def _scribble(image: Array, rng: Generator) -> None:
                 cv2.putText(image, str(end[0]), start, cv2.FONT_HERSHEY_SIMPLEX, 0.35, grey)
 
 
-def _phantom_sample(rng: Generator) -> Sample:
+def _phantom_sample(rng: Generator) -> SliceSample:
     """Plain round or oval spots in an even medium, as in a compounded volume of a phantom."""
     shape, steps_mm = (240, 128), np.array([RANGE_STEP_MM, BEAM_PITCH_MM])
     grain = rng.uniform(0.08, 0.5) * np.array([1, rng.uniform(1, 2.5)]) / steps_mm
@@ -191,4 +198,4 @@ def _phantom_sample(rng: Generator) -> Sample:
         spot = np.outer(np.exp(-(rows**2) / 2), np.exp(-(columns**2) / 2))
         grey += rng.uniform(40 + 2 * level, 330) * spot
     pixels = grey.clip(0, 255).astype(np.uint8)
-    return Sample(pixels, grey_table(pixels[None]), cells, np.empty((0, 2)))
+    return SliceSample(pixels, grey_table(pixels[None]), cells, np.empty((0, 2)))

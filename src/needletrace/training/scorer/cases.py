@@ -9,10 +9,10 @@ import numpy as np
 from needletrace.core.arrays import Pair
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import Viewfinder, look_at_still
-from needletrace.simulation.backgrounds import Background
 from needletrace.simulation.clip import ClipSettings, simulate_clip
-from needletrace.simulation.dice import Dice
-from needletrace.simulation.hand import Script
+from needletrace.simulation.imaging.backgrounds import Background
+from needletrace.simulation.imaging.random_draws import Draws
+from needletrace.simulation.insertion.scripts import Script
 from needletrace.simulation.painting.clip import paint_clip
 from needletrace.tracking.whole_needle.hypotheses import Observation
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
@@ -53,7 +53,6 @@ class Case:
     is_bare: bool = False
     """Whether it is a still of real tissue alone."""
     entry_px: Pair | None = None
-    spacing_mm: Pair | None = None
 
     @property
     def weight(self) -> float:
@@ -62,7 +61,7 @@ class Case:
 
     def proposals(self, scorer: Scorer) -> Iterator[tuple[Proposals, Truth]]:
         """Each frame as it is judged live, and then again with hindsight."""
-        proposer = Proposer(scorer, self.entry_px, self.spacing_mm)
+        proposer = Proposer(scorer, self.entry_px)
         if len(self.truths) == 1:
             yield proposer.after(None, self.observations[0], still=True), self.truths[0]
             return
@@ -81,11 +80,11 @@ def draw_cases(number: int, backgrounds: Sequence[Background]) -> list[Case]:
 
 
 def _still(seed: int, backgrounds: Sequence[Background], index: int, *, is_bare: bool) -> Case:
-    dice = Dice(seed, index, 9)
+    draw = Draws(seed, index, 9)
     sample = (bare_sample if is_bare else make_sample)(seed, backgrounds, index)
-    sample = on_another_scanner(dice, sample)
+    sample = on_another_scanner(draw, sample)
     shaft_px = sample.shaft_px
-    entry_px = None if shaft_px is None or dice.chance(0.9) else _roughly(dice, shaft_px[-1])
+    entry_px = None if shaft_px is None or draw.chance(0.9) else _roughly(draw, shaft_px[-1])
     detector = Detector(entry_px=entry_px)
     evidence = look_at_still(detector, sample.frame).evidence(detector)
     truth = Truth(None if shaft_px is None else complex(*shaft_px[0]), sample.tip_shows)
@@ -93,43 +92,43 @@ def _still(seed: int, backgrounds: Sequence[Background], index: int, *, is_bare:
 
 
 def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
-    dice = Dice(seed, 0, 10)
-    script = list(_SCRIPTS)[dice.rng.choice(len(_SCRIPTS), p=list(_SCRIPTS.values()))]
+    draw = Draws(seed, 0, 10)
+    script = list(_SCRIPTS)[draw.rng.choice(len(_SCRIPTS), p=list(_SCRIPTS.values()))]
     has_story = script not in ("free", "rest", "no-needle")
-    fps = dice.scale(8, 30) if has_story or dice.chance(0.7) else dice.scale(3, 60)
-    frames = round(fps * dice.between(3.5, 5) if has_story else dice.between(20, 80))
-    settings = ClipSettings(frames, fps, (round(256 * dice.between(1, 1.6)), 256), script)
-    has_entry = script != "reinsert" and dice.chance(0.2)
-    is_painted = dice.chance(0.8 if script == "no-needle" else 0.55)
+    fps = draw.scale(8, 30) if has_story or draw.chance(0.7) else draw.scale(3, 60)
+    frames = round(fps * draw.between(3.5, 5) if has_story else draw.between(20, 80))
+    settings = ClipSettings(frames, fps, (round(256 * draw.between(1, 1.6)), 256), script)
+    has_entry = script != "reinsert" and draw.chance(0.2)
+    is_painted = draw.chance(0.8 if script == "no-needle" else 0.55)
     if is_painted:
         # Only an entry can say that a needle in the picture is not the one that is meant.
-        rival = has_entry and dice.chance(0.6) and script != "no-needle"
+        rival = has_entry and draw.chance(0.6) and script != "no-needle"
         made = paint_clip(seed, settings, backgrounds, rival=rival)
     else:
-        made = simulate_clip(seed, settings, backgrounds if dice.chance(0.5) else ())
+        made = simulate_clip(seed, settings, backgrounds if draw.chance(0.5) else ())
     # Recordings often start with the needle in, and robots are far slower than hands.
-    first = 0 if has_story else round(frames * dice.maybe(0.5, 0, 0.5))
-    slowness = 1.0 if has_story or dice.chance(0.6) else dice.scale(1, 6)
+    first = 0 if has_story else round(frames * draw.maybe(0.5, 0, 0.5))
+    slowness = 1.0 if has_story or draw.chance(0.6) else draw.scale(1, 6)
     shafts_px = [each.shaft_px for each in made.truth if each.shaft_px is not None]
-    entry_px = _roughly(dice, shafts_px[-1][-1]) if has_entry and shafts_px else None
-    detector, has_depths = Detector(entry_px=entry_px), dice.chance(0.3 if has_story else 0.1)
+    entry_px = _roughly(draw, shafts_px[-1][-1]) if has_entry and shafts_px else None
+    detector = Detector(entry_px=entry_px)
     viewfinder, scanner = Viewfinder(detector), None
 
-    case = Case([], [], False, entry_px, made.clip.spacing_mm if dice.chance(0.7) else None)
-    rows = zip(made.clip, made.truth, made.depths_mm.tolist(), strict=True)
-    for frame, truth, depth_mm in islice(rows, first, None):
+    case = Case([], [], False, entry_px)
+    rows = zip(made.clip, made.truth, strict=True)
+    for frame, truth in islice(rows, first, None):
         pixels, time_s = frame.pixels, (frame.time_s or 0.0) * slowness
         if is_painted:
-            scanner = scanner or draw_scanner(dice, pixels.shape, None)
+            scanner = scanner or draw_scanner(draw, pixels.shape, None)
             pixels = scanner(pixels)
         look = viewfinder.look(pixels, time_s, skip_repeat=False)
         assert look
         evidence = look.evidence(detector)
-        case.observations.append(Observation(time_s, evidence, depth_mm if has_depths else None))
+        case.observations.append(Observation(time_s, evidence))
         case.truths.append(Truth(truth.tip_px and complex(*truth.tip_px), truth.status == "seen"))
     return case
 
 
-def _roughly(dice: Dice, point_px: np.ndarray) -> Pair:
-    x, y = point_px + dice.rng.normal(0, 5, 2)
+def _roughly(draw: Draws, point_px: np.ndarray) -> Pair:
+    x, y = point_px + draw.rng.normal(0, 5, 2)
     return float(x), float(y)

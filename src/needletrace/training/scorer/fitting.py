@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from needletrace.core.arrays import Array
-from needletrace.simulation.backgrounds import Background
+from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.tracking.whole_needle.clues import LOG_SCALE, Clue
 from needletrace.tracking.whole_needle.proposals import HISTORIES
 from needletrace.tracking.whole_needle.scorer import ANYWHERE, FEATURES, TAIL, Score, Scorer

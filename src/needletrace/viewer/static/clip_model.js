@@ -2,7 +2,7 @@
 
 import { LOOKS } from "drawing.js";
 
-// In the order of `frame_row` in content.py.
+// In the order of `frame_rows` in content.py.
 const FIELDS = [
   "status",
   "source",
@@ -16,7 +16,7 @@ const FIELDS = [
   "speed",
   "shaft",
   "reason",
-  "isSure",
+  "isDoubtful",
 ];
 // Doubtful frames this close together are one stretch.
 const SAME_STRETCH = 3;
@@ -47,21 +47,11 @@ export class Clip {
       this.frames[index] = Object.fromEntries(FIELDS.map((field, place) => [field, row[place]]));
     }
     this.confirmed = new Set(content.confirmed);
-    this.doubtful = this.#doubts();
+    this.doubtful = this.frames.map(({ isDoubtful }) => isDoubtful);
   }
 
   get isCrossSection() {
     return this.content.view === "out-of-plane";
-  }
-
-  #doubts() {
-    const first = this.frames.findIndex(({ tip }) => tip);
-    const last = this.frames.findLastIndex(({ tip }) => tip);
-    return this.frames.map(({ tip, isSure }, index) => {
-      if (this.confirmed.has(index)) return false;
-      const isGap = !tip && !this.content.stills && first < index && index < last;
-      return isGap || !isSure;
-    });
   }
 
   /** Where each doubtful stretch begins, among the frames listed. Stills stand alone. */

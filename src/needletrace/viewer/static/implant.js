@@ -2,7 +2,6 @@
 
 import { LOOKS } from "drawing.js";
 
-const SURE_ABOVE = 0.7;
 
 export const FLAG_MEANINGS = {
   shadowed: "Part of the shaft lies in a shadow.",
@@ -11,6 +10,7 @@ export const FLAG_MEANINGS = {
   "near-neighbour": "Another needle passes close by.",
   "name-ambiguous": "Another name would fit nearly as well.",
   unplanned: "The plan has no such needle.",
+  "tip-by-free-length": "The free length gave the depth of a tip that the scan does not reach.",
   "free-length-mismatch": "The tip disagrees with the measured free length.",
   corrected: "Changed by a person.",
 };
@@ -53,11 +53,7 @@ export class Implant {
   }
 }
 
-export function isDoubtful({ approved, flags, confidence }) {
-  return (
-    !approved && (flags.some((flag) => flag !== "corrected") || (confidence ?? 1) < SURE_ABOVE)
-  );
-}
+export const isDoubtful = (needle) => needle.doubtful;
 
 export function lookOf(needle) {
   if (isDoubtful(needle)) return LOOKS.doubtful;

@@ -14,7 +14,9 @@ export class Shell {
   #help = el("dialog.help");
 
   constructor(content) {
-    document.title = `${content.name} · needletrace`;
+    // The input's name could be a patient's, so the page goes by the folder that it is opened in.
+    const name = content.name ?? decodeURIComponent(location.pathname.split("/").at(-2) || "Result");
+    document.title = `${name} · needletrace`;
     this.actions = el("div.actions");
     this.main = el(`main.${content.kind}`);
     const help = this.button(
@@ -23,7 +25,7 @@ export class Shell {
       () => this.#showHelp(content.version),
       "List the shortcuts",
     );
-    const title = el("h1", { title: content.name }, content.name);
+    const title = el("h1", { title: name }, name);
     const header = el(
       "header",
       {},

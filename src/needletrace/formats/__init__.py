@@ -1,1 +1,0 @@
-"""One module per file format or protocol: bytes to core types and back."""

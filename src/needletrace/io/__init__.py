@@ -1,0 +1,1 @@
+"""Every file format and protocol: bytes to core types and back."""

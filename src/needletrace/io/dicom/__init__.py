@@ -1,0 +1,1 @@
+"""DICOM images, plans and structure sets."""

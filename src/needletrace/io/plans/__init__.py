@@ -1,0 +1,1 @@
+"""Planned needles, templates and free lengths."""

@@ -1,0 +1,1 @@
+"""NRRD and MetaImage: a text header, and then numbers along any axes."""

@@ -1,0 +1,1 @@
+"""2D recordings and live sources, as streams of frames."""

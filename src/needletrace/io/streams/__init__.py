@@ -1,0 +1,1 @@
+"""Live sources, each of which leaves its newest frame in an inbox."""

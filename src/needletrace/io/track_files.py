@@ -1,0 +1,190 @@
+"""`track.csv` and `track.json`: written as frames come, and read back."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self, cast, get_args
+
+import numpy as np
+from msgspec import Struct
+
+from needletrace.core.arrays import Polyline
+from needletrace.core.errors import InputError
+from needletrace.core.settings import TrackSettings
+from needletrace.core.track import Estimate, Status
+from needletrace.core.version import __version__
+from needletrace.io.json_file import Xy, checked, read_json
+from needletrace.io.kinds import TRACK, TRACK_CSV, TRACK_JSON
+from needletrace.io.labels import read_point
+from needletrace.io.record import Inputs, nameless, restored
+from needletrace.io.tables import Cell, Row, TableWriter, open_for_text, read_table
+
+FORMAT_VERSION = 2
+MAX_TRACK_JSON_BYTES = 2**30
+
+COLUMNS = (
+    *("frame", "source", "time_s", "status"),
+    *("tip_x_px", "tip_y_px", "tip_x_mm", "tip_y_mm", "tip_r95_px", "angle_deg"),
+    *("length_px", "length_mm", "speed_mm_s", "curvature_per_mm", "confidence", "reason"),
+    *("world_x_mm", "world_y_mm", "world_z_mm"),
+)
+_MEASURES = COLUMNS[8:14]
+
+
+@dataclass(frozen=True)
+class TrackHeader:
+    """Everything in `track.json` but the frames."""
+
+    settings: TrackSettings = field(default_factory=TrackSettings)
+    input_path: str | None = None
+    """Absolute. None when the frames did not come from a file. `nameless` if it is lost."""
+    input_fingerprint: str | None = None
+    model_version: str | None = None
+    product_version: str = __version__
+    warnings: tuple[str, ...] = ()
+    networks: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> Inputs:
+        paths = {role: getattr(self.settings, role) for role in TrackSettings.FILES}
+        return {"input": self.input_path, **paths}
+
+    def with_inputs(self, paths: Inputs) -> Self:
+        own: dict[str, Any] = {role: path and str(path) for role, path in paths.items()}
+        input_path = own.pop("input", self.input_path)
+        return replace(self, input_path=input_path, settings=replace(self.settings, **own))
+
+
+class _Frame(Struct):
+    frame: int
+    shaft_px: list[Xy] | None = None
+
+
+def cells_of(estimate: Estimate) -> dict[str, Cell]:
+    """An estimate as the columns of `track.csv`."""
+    cells = (
+        *(estimate.frame, estimate.source, estimate.time_s, estimate.status),
+        *(estimate.tip_px or (None, None)),
+        *(estimate.tip_mm or (None, None)),
+        *(getattr(estimate, name) for name in _MEASURES),
+        *(estimate.confidence, estimate.reason),
+        *(estimate.world_mm or (None,) * 3),
+    )
+    return {
+        name: round(float(cell), 6 if name in ("time_s", "curvature_per_mm") else 3)
+        if isinstance(cell, float | np.floating)
+        else cell
+        for name, cell in zip(COLUMNS, cells, strict=True)
+    }
+
+
+class TrackWriter:
+    """Writes both files as estimates come. After each `flush`, both are whole and valid."""
+
+    def __init__(self, folder: Path, header: TrackHeader) -> None:
+        self.warnings = list(header.warnings)
+        """May grow until the writer closes."""
+        with ExitStack() as files:
+            self._csv = files.enter_context(open_for_text(folder / TRACK_CSV))
+            self._json = files.enter_context((folder / TRACK_JSON).open("wb"))
+            self._table = TableWriter(self._csv, COLUMNS, decimals=6)
+            shared = header.with_inputs({role: nameless(at) for role, at in header.inputs.items()})
+            opening = {"format_version": FORMAT_VERSION, **asdict(shared)}
+            del opening["warnings"]
+            self._json.write(f'{json.dumps(opening)[:-1]},\n"frames": ['.encode())
+            self._pending: list[tuple[dict[str, Cell], str]] = []
+            self._separator = "\n"
+            self.flush()
+            self._files = files.pop_all()
+
+    def add(self, estimate: Estimate) -> None:
+        shaft = estimate.shaft_px
+        points = None if shaft is None else np.round(shaft.astype(float), 2).tolist()
+        line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
+        self._pending.append((cells_of(estimate), self._separator + line))
+        self._separator = ",\n"
+        if len(self._pending) >= 25:
+            self.flush()
+
+    def flush(self) -> None:
+        """Hand what has been added to the operating system, so that it survives a kill."""
+        ending = f'\n],\n"warnings": {json.dumps(self.warnings)}}}\n'.encode()
+        self._json.write("".join(line for _, line in self._pending).encode() + ending)
+        self._json.truncate()
+        self._json.seek(-len(ending), os.SEEK_CUR)
+        for cells, _ in self._pending:
+            self._table.add(cells.values())
+        self._csv.flush()
+        self._pending.clear()
+
+    def close(self) -> None:
+        with self._files:
+            self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def write_track(folder: Path, header: TrackHeader, estimates: Iterable[Estimate]) -> None:
+    with TrackWriter(folder, header) as writer:
+        for estimate in estimates:
+            writer.add(estimate)
+
+
+def read_track(folder: Path) -> tuple[TrackHeader, list[Estimate]]:
+    """A saved result. `track.csv` alone will do, with a blank header and no shafts."""
+    if not (folder / TRACK_CSV).is_file():
+        raise InputError(f"{folder} holds no {TRACK_CSV}. Name a folder that `track` wrote.")
+    path = folder / TRACK_JSON
+    if not path.exists():
+        return TrackHeader(), list(_read_estimates(folder / TRACK_CSV, {}))
+    document = read_json(path, newest_version=FORMAT_VERSION, max_bytes=MAX_TRACK_JSON_BYTES)
+    frames = checked(document.get("frames", []), list[_Frame], f"{path}: frames")
+    shafts = {each.frame: np.array(each.shaft_px) for each in frames if each.shaft_px}
+    stored = checked(document.pop("settings", {}), dict[str, Any], f"{path}: settings")
+    known = {each.name for each in fields(TrackSettings)} & stored.keys()
+    header = replace(
+        checked(document, TrackHeader, path),
+        settings=TrackSettings(**{name: stored[name] for name in known}),
+    )
+    header = header.with_inputs(restored(header.inputs, folder, TRACK))
+    return header, list(_read_estimates(folder / TRACK_CSV, shafts))
+
+
+def _read_estimates(path: Path, shafts: dict[int, Polyline]) -> Iterator[Estimate]:
+    seen: set[int] = set()
+    for row in read_table(path, required=["frame", "status", "tip_x_px", "tip_y_px"]):
+        frame = row.index("frame")
+        if frame is None or frame in seen:
+            raise row.error("its frame number is missing or repeated. Give each frame one row.")
+        seen.add(frame)
+        yield _estimate(row, frame, shafts.get(frame))
+
+
+def _estimate(row: Row, frame: int, shaft_px: Polyline | None) -> Estimate:
+    status = cast(Status, row.text("status").lower())
+    if status not in get_args(Status):
+        raise row.error(f"the status '{status}' is not one of {', '.join(get_args(Status))}.")
+    tip_px = read_point(row, "tip_x_px", "tip_y_px")
+    if tip_px is None and status not in ("absent", "corrected"):
+        raise row.error(f"the status is {status}, but there is no tip. Give one, or say absent.")
+    x, y, z = (row.number(f"world_{axis}_mm") for axis in "xyz")
+    return Estimate(
+        frame=frame,
+        status=status,
+        confidence=row.number("confidence") or 0.0,
+        source=row.text("source"),
+        time_s=row.number("time_s"),
+        tip_px=None if status == "absent" else tip_px,
+        tip_mm=read_point(row, "tip_x_mm", "tip_y_mm"),
+        shaft_px=shaft_px,
+        reason=row.text("reason"),
+        world_mm=None if x is None or y is None or z is None else (x, y, z),
+        **{name: row.number(name) for name in _MEASURES},
+    )

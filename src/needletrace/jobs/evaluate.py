@@ -1,0 +1,73 @@
+"""Scores a result, 2D or 3D, against labels."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from needletrace.core.arrays import Pair
+from needletrace.core.errors import InputError
+from needletrace.core.needle import Needle
+from needletrace.core.track import Estimate
+from needletrace.evaluation.tracks import TrackScore, score_track
+from needletrace.evaluation.volumes import VolumeScore, score_needles
+from needletrace.io.kinds import NEEDLES_JSON
+from needletrace.io.labels import Label, label_from, read_labels
+from needletrace.io.plans.needles_json import read_needles
+from needletrace.results.implant import LocateResult
+from needletrace.results.opening import types_in
+from needletrace.results.track import Track
+
+Labels = str | Path | Iterable[Label | Estimate] | Iterable[Needle]
+
+
+def evaluate(result: str | Path | Track | LocateResult, labels: Labels) -> TrackScore | VolumeScore:
+    """Compare what `track` or `locate` gave, or the folder that it wrote, with the truth.
+
+    `labels` is the path of a `labels.csv` or a `needles.json`. Or, for a track, `Label`s or a
+    simulated clip's `truth`; for a volume, `Needle`s.
+
+    Raises
+    ------
+    InputError
+        If either cannot be read, or a label names a frame that the result lacks.
+    """
+    path = Path(labels) if isinstance(labels, str | PathLike) else None
+    given: list[Any] = [] if isinstance(labels, str | PathLike) else list(labels)
+    if isinstance(result, str | PathLike):
+        kinds, name = types_in(Path(result)), str(result)
+        wants_needles = path.suffix.lower() == ".json" if path else Needle in map(type, given)
+        if LocateResult in kinds and (wants_needles or Track not in kinds):
+            return _score_volume(read_needles(Path(result, NEEDLES_JSON)), path, given)
+        result = Track.load(result)
+    elif isinstance(result, LocateResult):
+        return _score_volume(result.needles, path, given)
+    else:
+        name = "the track"
+    header, estimates = result.header, result.estimates
+    if not all(isinstance(each, Label | Estimate) for each in given):
+        raise InputError("A track is scored against a labels.csv, or a list of Label or Estimate.")
+    truth = read_labels(path) if path else [*map(_as_label, given)]
+    try:
+        return score_track(
+            estimates, truth, header.settings.spacing_mm or _spacing_shown(estimates)
+        )
+    except InputError as error:
+        raise InputError(f"{path or 'The truth'} does not fit {name}. {error}") from None
+
+
+def _score_volume(found: Sequence[Needle], path: Path | None, given: list[Any]) -> VolumeScore:
+    if not all(isinstance(each, Needle) for each in given):
+        raise InputError("A volume is scored against a needles.json, or a list of Needle.")
+    return score_needles(found, read_needles(path) if path else given)
+
+
+def _as_label(truth: Label | Estimate) -> Label:
+    return label_from(truth) if isinstance(truth, Estimate) else truth
+
+
+def _spacing_shown(estimates: Sequence[Estimate]) -> Pair | None:
+    """The spacing that the millimetre columns imply, for a track.csv without its track.json."""
+    tips = [(*each.tip_px, *each.tip_mm) for each in estimates if each.tip_px and each.tip_mm]
+    sums = [sum(map(abs, column)) for column in zip(*tips, strict=True)]
+    return (sums[2] / sums[0], sums[3] / sums[1]) if sums and all(sums) else None

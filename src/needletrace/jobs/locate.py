@@ -1,0 +1,178 @@
+"""From a volume to named needles, and the files that a planning system takes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from needletrace.core.errors import InputError
+from needletrace.core.implant import Implant, LocateSettings
+from needletrace.core.plan import Plan, frame_digest
+from needletrace.core.volume import Volume
+from needletrace.io.kinds import CORRECTIONS_JSON, REPORT_HTML
+from needletrace.io.plans.opening import read_free_lengths, read_plan
+from needletrace.io.plans.template_json import read_template
+from needletrace.io.volumes.opening import read_volume, volume_fingerprint
+from needletrace.locating.free_lengths import apply_free_lengths
+from needletrace.locating.linked_echoes.echoes import echo_network
+from needletrace.locating.locator import find_needles
+from needletrace.locating.naming.names import check_plan_fits, check_template_fits, name_needles
+from needletrace.locating.stack import Axis, EntryEnd
+from needletrace.results.implant import LocateResult
+from needletrace.results.result import saving
+
+MAX_DEAD_SPACE_MM = 30
+
+
+def locate(
+    volume: str | Path | Volume,
+    *,
+    out: str | Path | None = None,
+    plan: str | Path | None = None,
+    template: str | Path | None = None,
+    free_lengths: str | Path | None = None,
+    count: int | None = None,
+    dead_space_mm: float | None = None,
+    spacing_mm: Sequence[float] | None = None,
+    method: str = "default",
+    model: str | Path | None = None,
+    axis: Axis | None = None,
+    entry_end: EntryEnd | None = None,
+    report: bool = True,
+    overwrite: bool = False,
+) -> LocateResult:
+    """Find every needle in a 3D ultrasound volume, in LPS millimetres.
+
+    Parameters
+    ----------
+    volume
+        A DICOM series, an NRRD, NIfTI or MetaImage file, a folder of images, or a `Volume`.
+    out
+        A folder to save the result in. Without it, nothing is written.
+    plan
+        An RTSTRUCT, an RTPLAN, Slicer markups, a needles.json, or a CSV of `hole, depth_mm`.
+    template
+        A JSON file that places the template's grid, so that needles are named by their holes.
+    free_lengths
+        A CSV of `id, free_length_mm`, which sharpens tip depths.
+    count
+        How many needles there are, if that is known.
+    dead_space_mm
+        From a needle's physical tip to the end of its source channel. rtstruct.dcm needs it.
+    spacing_mm
+        The distance between columns, rows and slices, for input that does not say.
+    method
+        "default", or the published "em-quadratic", which needs a plan.
+    model
+        An ONNX file from `needletrace train --method echoes`, in place of the shipped weights.
+    axis, entry_end
+        Whether needles run across the "slices", "rows" or "columns", and whether they enter at the
+        "first" or "last" of those. Both are worked out if not given.
+    report, overwrite
+        Whether `out` gets report.html, and whether an earlier result there may be replaced.
+
+    Raises
+    ------
+    InputError
+        If any input cannot be used. Nothing is written then.
+
+    Examples
+    --------
+    >>> from needletrace.simulation.volume import VolumeSettings, simulate_volume
+    >>> empty = simulate_volume(1, VolumeSettings(needle_count=0, slice_spacing_mm=4)).volume
+    >>> locate(empty).needles
+    ()
+    """
+    if dead_space_mm is not None and not 0 <= dead_space_mm <= MAX_DEAD_SPACE_MM:
+        raise InputError(
+            f"--dead-space {dead_space_mm:g} is not from 0 to {MAX_DEAD_SPACE_MM} mm. "
+            "Give the distance from the needle's tip to the end of its source channel."
+        )
+    spacing = None if spacing_mm is None else tuple(map(float, spacing_mm))
+    files = (os.fspath(file) if file else None for file in (plan, template, free_lengths, model))
+    settings = LocateSettings(method, count, axis, entry_end, spacing, dead_space_mm, *files)
+    if out is None:
+        return _run(volume, settings)
+    inputs = Implant(
+        (), settings, input_path=None if isinstance(volume, Volume) else Path(volume)
+    ).inputs
+    notes: list[str] = []
+    with saving(Path(out), LocateResult, inputs, overwrite, notes) as staging:
+        result = _run(volume, settings)
+        result.write_files(staging)
+        if report:
+            result.write_report(staging / REPORT_HTML)
+    if Path(out, CORRECTIONS_JSON).exists():
+        result = LocateResult.load(out)
+    return replace(result, warnings=(*result.warnings, *notes))
+
+
+def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:
+    if settings.model and settings.method != "default":
+        raise InputError(f"--method {settings.method} uses no network. Leave --model out.")
+    networks = (
+        {"echoes": echo_network(settings.model).version} if settings.method == "default" else {}
+    )
+    template = read_template(settings.template) if settings.template else None
+    lengths_mm = read_free_lengths(settings.free_lengths) if settings.free_lengths else None
+    volume, path = _opened(source, settings)
+    if template:
+        check_template_fits(template, volume, str(settings.template))
+    plan = read_plan(settings.plan, volume, template) if settings.plan else None
+    if plan:
+        check_plan_fits(plan, volume, str(settings.plan))
+
+    warnings: list[str] = []
+    needles = find_needles(
+        volume,
+        method=settings.method,
+        plan=plan.needles if plan else (),
+        count=settings.count,
+        axis=cast("Axis | None", settings.axis),
+        entry_end=cast("EntryEnd | None", settings.entry_end),
+        model=settings.model,
+        warnings=warnings,
+    )
+    needles, notes = name_needles(needles, plan, template, list(lengths_mm or ()))
+    warnings += notes
+    if settings.count is not None and len(needles) != settings.count:
+        warnings.append(f"--count is {settings.count}, but the image shows {len(needles)} needles.")
+    if lengths_mm:
+        planned = [needle.id for needle in plan.needles] if plan else []
+        needles, notes = apply_free_lengths(
+            needles, lengths_mm, planned, str(settings.free_lengths)
+        )
+        warnings += notes
+        if not plan and not template:
+            warnings.append(
+                "Free lengths were matched to the numbers that needletrace gives needles by "
+                "position. If they follow your own numbering, add --plan or --template."
+            )
+    return LocateResult(
+        tuple(needles),
+        settings,
+        plan,
+        input_path=path,
+        input_fingerprint=volume_fingerprint(volume),
+        frame_digest=frame_digest(volume.frame_of_reference),
+        warnings=(*volume.warnings, *_plan_warnings(plan, volume), *warnings),
+        networks=networks,
+        _volume=volume,
+    )
+
+
+def _opened(source: str | Path | Volume, settings: LocateSettings) -> tuple[Volume, Path | None]:
+    if not isinstance(source, Volume):
+        return read_volume(source, spacing_mm=settings.spacing_mm), Path(source).absolute()
+    if settings.spacing_mm is not None:
+        raise InputError("A Volume has its own spacing. Leave spacing_mm out.")
+    return source, None
+
+
+def _plan_warnings(plan: Plan | None, volume: Volume) -> list[str]:
+    if plan is None:
+        return []
+    is_unchecked = plan.frame_digest is not None and volume.frame_of_reference is None
+    unchecked = "The volume names no frame of reference, so the plan's could not be checked."
+    return [*plan.warnings, *[unchecked] * is_unchecked]

@@ -1,0 +1,1 @@
+"""The default 3D method: a network scores echoes, which are linked into needles."""

@@ -1,0 +1,81 @@
+"""Removes what is burnt into every slice alike: template dots, grid lines, rulers and text.
+
+A template dot lies where a needle is expected and runs through the whole stack, so it would
+pass for a perfect needle. But tissue and needles flicker from slice to slice, and it does not.
+"""
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Array, Pair, Pixels
+
+WIDEST_MARK_MM = 2.5
+LEAST_CONTRAST = 12
+SAMPLED_SLICES = 16
+ACROSS_BEAM_WEIGHT = 8.0
+"""Echoes are drawn out across the beam, so that is the best way to fill a hole."""
+
+
+def unrest_of(voxels: Pixels) -> Array:
+    """How much each pixel changes between slices. It is 0 outside the imaged sector."""
+    sample = voxels[spread_over(len(voxels), SAMPLED_SLICES)]
+    total = np.zeros(voxels.shape[1:], np.float32)
+    for index, image in enumerate(sample):
+        total += cv2.absdiff(image, sample[index - len(sample) // 3 - 1])
+    return total / len(sample)
+
+
+def spread_over(length: int, count: int) -> Array:
+    """At most `count` indices, evenly spread."""
+    return np.linspace(0, length - 1, min(count, length)).round().astype(int)
+
+
+def find_marks(voxels: Pixels, unrest: Array, pixel_mm: Pair) -> Array:
+    """A mask of thin things that stand out in every slice, and are stiller than what is near."""
+    size = tuple(2 * round(WIDEST_MARK_MM / 2 / step) + 3 for step in pixel_mm)
+    window = cv2.getStructuringElement(cv2.MORPH_RECT, size)
+    bright = cv2.morphologyEx(voxels.min(axis=0), cv2.MORPH_TOPHAT, window) > LEAST_CONTRAST
+    dark = cv2.morphologyEx(voxels.max(axis=0), cv2.MORPH_BLACKHAT, window) > LEAST_CONTRAST
+    usual = cv2.blur(unrest, size)
+    cores = bright & (unrest <= 0.55 * usual) | dark & (unrest < 0.15 * usual)
+    # Smoothing and compression give a mark a half-transparent rim.
+    rims = cv2.dilate(cores.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    return cores | rims & bright
+
+
+def without_marks(voxels: Pixels, marks: Array, pixel_mm: Pair, probe_mm: Pair) -> Array:
+    """The slices with each marked pixel filled in from the nearest clean ones round it."""
+    if not marks.any():
+        return voxels
+    rows, columns = np.nonzero(marks)
+    beams = columns * pixel_mm[0] - probe_mm[0] + 1j * (rows * pixel_mm[1] - probe_mm[1])
+    flat = voxels.reshape(len(voxels), -1)
+    total = np.zeros((len(voxels), len(rows)), np.float32)
+    weights = np.full(len(rows), 1e-9, np.float32)
+    for turn, trust in ((1, 1), (-1, 1), (1j, ACROSS_BEAM_WEIGHT), (-1j, ACROSS_BEAM_WEIGHT)):
+        headings = np.exp(1j * np.angle(beams * turn))
+        sources, distances_mm = _first_clean(marks, rows, columns, headings, pixel_mm)
+        weight = (trust / distances_mm).astype(np.float32)
+        total += flat.take(sources, axis=1) * weight
+        weights += weight
+    cleaned = voxels.copy()
+    cleaned[:, rows, columns] = total / weights + 0.5
+    return cleaned
+
+
+def _first_clean(
+    marks: Array, rows: Array, columns: Array, headings: Array, pixel_mm: Pair
+) -> tuple[Array, Array]:
+    """The flat index of the first unmarked pixel along each heading, and how far away it is."""
+    sources, distances_mm = np.zeros(len(rows), int), np.full(len(rows), np.inf)
+    waiting = np.arange(len(rows))
+    step_mm = min(pixel_mm)
+    for distance_mm in np.arange(step_mm, WIDEST_MARK_MM + 2 * max(pixel_mm), step_mm):
+        moves = headings[waiting] * distance_mm
+        row = np.rint(rows[waiting] + moves.imag / pixel_mm[1]).astype(int)
+        column = np.rint(columns[waiting] + moves.real / pixel_mm[0]).astype(int)
+        reached = np.ravel_multi_index((row, column), marks.shape, mode="clip")
+        clean = ~marks.ravel()[reached]
+        sources[waiting[clean]], distances_mm[waiting[clean]] = reached[clean], distance_mm
+        waiting = waiting[~clean]
+    return sources, distances_mm

@@ -1,0 +1,1 @@
+"""Names found needles after a plan or a template."""

@@ -1,0 +1,203 @@
+"""Names found needles after a plan or after their template holes. It never adds or moves one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import count, filterfalse
+
+import numpy as np
+
+from needletrace.core.arrays import Array, Polyline
+from needletrace.core.errors import InputError
+from needletrace.core.needle import Needle
+from needletrace.core.paths import common_heading, heading, points_at_depths, volume_corners
+from needletrace.core.plan import Plan, frame_digest, shaft_offsets
+from needletrace.core.template import Template, find_name
+from needletrace.core.volume import Volume
+from needletrace.locating.naming.assignment import assign
+
+# Standard deviations: of one needle about its place, and of all needles together.
+PLAN_SCATTER_MM, PLAN_SHIFT_MM = 1.0, 2.0
+HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.3
+UNPLANNED_HOLE_COST = 2.0
+NOTABLE_SHIFT_MM = 2.0
+
+UNANCHORED = (
+    "Nothing confirms the template's place. If it is off by a whole pitch, every name is wrong, so "
+    "all are flagged. Give a plan or free lengths by hole, or confirm a name in review."
+)
+
+Name = tuple[str | None, bool]
+"""A needle's name, if any fits, and whether that is in doubt."""
+
+
+def check_plan_fits(plan: Plan, volume: Volume, source: str) -> None:
+    """Refuse a plan that was made on other images."""
+    images = frame_digest(volume.frame_of_reference)
+    if plan.frame_digest and images and plan.frame_digest != images:
+        raise InputError(
+            f"{source} is in another frame of reference than the images, so its millimetres mean "
+            "other places. Give the plan that was made on these images, or register it to them."
+        )
+    shares = np.linspace(0, 1, 200)[:, None]
+    chords = [n.path_mm[0] + shares * (n.path_mm[-1] - n.path_mm[0]) for n in plan.needles]
+    indices = volume.mm_to_index(np.concatenate(chords))
+    if not ((indices > -1) & (indices < volume.voxels.shape)).all(axis=1).any():
+        raise InputError(
+            f"No needle of {source} passes through the volume, so it is in another frame of "
+            "reference. Give the plan that was made on these images, in LPS millimetres."
+        )
+
+
+def check_template_fits(template: Template, volume: Volume, source: str) -> None:
+    """Refuse a template from whose holes no needle could reach the volume."""
+    across = _across(template.insertion_direction)
+    corners, holes = volume_corners(volume) @ across, template.holes_mm @ across
+    if not ((holes >= corners.min(axis=0)) & (holes <= corners.max(axis=0))).all(axis=1).any():
+        raise InputError(
+            f"No hole of {source} lines up with the volume. "
+            "Give origin_mm as the first hole's place in the images' own LPS millimetres."
+        )
+
+
+def name_needles(
+    needles: Sequence[Needle],
+    plan: Plan | None,
+    template: Template | None,
+    listed: Sequence[str] = (),
+) -> tuple[list[Needle], list[str]]:
+    """The needles under their names and in the plan's or the template's order, and warnings.
+
+    `listed` are names that the user has given needles elsewhere, as with their free lengths.
+    """
+    warnings: list[str] = []
+    planned = [needle.id for needle in plan.needles] if plan else []
+    if not needles or not (plan or template):
+        return list(needles), warnings
+    names: list[Name] = [(None, False)] * len(needles)
+    if template:
+        favoured = planned if plan and plan.by_holes else template.names
+        names = _by_holes(needles, template, favoured, warnings)
+        used = {find_name(name, template.names) for name in (*planned, *listed)} - {None}
+        if (not plan or plan.by_holes) and not _is_anchored(
+            {name for name, _ in names}, used, template
+        ):
+            warnings.append(UNANCHORED)
+            names = [(name, True) for name, _ in names]
+    if plan and not plan.by_holes:
+        names = _merged(_by_plan(needles, plan, warnings), names, planned, template)
+
+    known = planned + (template.names if template else [])
+    prefix = "unplanned" if plan else "no-hole"
+    spare = filterfalse(known.__contains__, (f"{prefix}-{number}" for number in count(1)))
+    named = []
+    for needle, (name, is_doubtful) in zip(needles, names, strict=True):
+        if is_doubtful or not (name or plan):
+            needle = replace(needle, flags=(*needle.flags, "name-ambiguous"))
+        needle = replace(needle, id=name or next(spare))
+        named.append(plan.flagged(needle) if plan else needle)
+    named.sort(key=lambda needle: known.index(needle.id) if needle.id in known else len(known))
+    return named, warnings
+
+
+def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list[Name]:
+    axis = common_heading(needle.path_mm for needle in needles)
+    offsets = np.array(
+        [[shaft_offsets(n.path_mm, p.path_mm, axis) for p in plan.needles] for n in needles]
+    ) @ _across(axis)
+    # Needles start where they were put and stray as they go deeper, even across one another.
+    weights = np.linspace(0.3, 1.7, offsets.shape[2])
+    means = np.average(offsets, axis=2, weights=weights)
+    misfits = np.average(((offsets - means[:, :, None]) ** 2).sum(axis=3), axis=2, weights=weights)
+    choices, shift_mm = assign(
+        means, scatter_mm=PLAN_SCATTER_MM, shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
+    )
+    if shift_mm >= NOTABLE_SHIFT_MM:
+        warnings.append(f"The needles lie about {shift_mm:.0f} mm to one side of the plan.")
+    if any(heading(needle.path_mm) @ axis < 0 for needle in plan.needles):
+        warnings.append(
+            "Some planned needles point against the found ones, so their depths are not compared. "
+            "List planned paths tip first, or set --entry-end if the found tips are wrong."
+        )
+    return [
+        (None if choice.place is None else plan.needles[choice.place].id, choice.is_doubtful)
+        for choice in choices
+    ]
+
+
+def _by_holes(
+    needles: Sequence[Needle], template: Template, favoured: Collection[str], warnings: list[str]
+) -> list[Name]:
+    across, names = _across(template.insertion_direction), template.names
+    starts, doubts = zip(*(_at_template(n.path_mm, template) for n in needles), strict=True)
+    choices, shift_mm = assign(
+        (np.array(starts)[:, None] - template.holes_mm) @ across,
+        scatter_mm=np.hypot(HOLE_SCATTER_MM, doubts)[:, None],
+        shift_sd_mm=HOLE_SHIFT_MM,
+        place_costs=np.array([0 if name in favoured else UNPLANNED_HOLE_COST for name in names]),
+    )
+    if shift_mm >= NOTABLE_SHIFT_MM:
+        warnings.append(
+            f"The needles lie about {shift_mm:.0f} mm to one side of the template's holes. "
+            "Check its origin_mm."
+        )
+    if common_heading(needle.path_mm for needle in needles) @ template.insertion_direction < 0:
+        warnings.append(
+            "The needles point towards the template, so every name is in doubt. "
+            "Check its insertion_direction, or set --entry-end."
+        )
+        choices = [replace(choice, is_doubtful=True) for choice in choices]
+    return [(None if c.place is None else names[c.place], c.is_doubtful) for c in choices]
+
+
+def _is_anchored(found: set[str | None], used: set[str | None], template: Template) -> bool:
+    """Whether the holes that the user names match the found ones better than at any shift."""
+
+    def grid(names: set[str | None]) -> Array:
+        holes = np.array([name in names for name in template.names], int).reshape(
+            len(template.rows), -1
+        )
+        return np.hstack([holes, 0 * holes]).ravel()  # Padded, so that no shift wraps round.
+
+    overlaps = np.correlate(grid(found), grid(used), "full")
+    unmoved = overlaps[len(overlaps) // 2]
+    return bool(unmoved >= 0.6 * len(used) and np.count_nonzero(overlaps >= unmoved) == 1)
+
+
+def _at_template(path_mm: Polyline, template: Template) -> tuple[Array, float]:
+    """Where the needle left the template, and the doubt that tracing it back that far adds."""
+    inwards = template.insertion_direction
+    shallow_end = path_mm[(path_mm @ inwards).argmin()]
+    if not template.is_face_known:
+        return shallow_end, 0.0
+    [straight_back] = points_at_depths(path_mm, inwards, np.array([template.origin_mm @ inwards]))
+    if straight_back @ inwards > shallow_end @ inwards:
+        return straight_back, 0.0
+    # A hole holds its needle square to the template. The needle gained its slant either at once,
+    # at the skin, or only just before the volume: halfway between them is the best guess.
+    sideways_mm = np.linalg.norm((straight_back - shallow_end) @ _across(inwards))
+    return (shallow_end + straight_back) / 2, 0.3 * float(sideways_mm)
+
+
+def _merged(
+    by_plan: list[Name], by_holes: list[Name], planned: list[str], template: Template | None
+) -> list[Name]:
+    """The plan's names, with holes for the unplanned. Doubtful where the two disagree."""
+    holes = template.names if template else []
+    merged: list[Name] = []
+    for (name, is_doubtful), (hole, is_hole_doubtful) in zip(by_plan, by_holes, strict=True):
+        if name is not None:
+            planned_hole = find_name(name, holes)
+            disagrees = bool(
+                hole and planned_hole and hole != planned_hole and not is_hole_doubtful
+            )
+            merged.append((name, is_doubtful or disagrees))
+        elif hole is None or find_name(hole, planned):
+            merged.append((None, is_doubtful or hole is not None))
+        else:
+            merged.append((hole, is_doubtful or is_hole_doubtful))
+    return merged
+
+
+def _across(axis: Array) -> Array:
+    """(3, 2): two unit vectors at right angles to `axis` and to each other."""
+    return np.linalg.svd(axis[None])[2][1:].T

@@ -1,0 +1,1 @@
+"""What the jobs give, with one way to save and load it."""

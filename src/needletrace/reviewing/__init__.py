@@ -1,0 +1,1 @@
+"""A person's corrections, and what follows from them."""

@@ -1,0 +1,1 @@
+"""What every simulator shares: random draws, echo levels, beams, speckle and overlays."""

@@ -1,0 +1,1 @@
+"""A simulated 2D insertion."""

@@ -1,0 +1,98 @@
+"""Holds a robot's depths against the image. They place a hidden tip, and can deny a seen one.
+
+They never move a tip that is `seen`, so a wrong log cannot make a confident error. A log is
+judged by strides of the tip that the image shows: if it does not match those, it is not used.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from needletrace.core.arrays import Pair
+from needletrace.core.curve import resample
+from needletrace.core.paths import move_tip
+from needletrace.core.track import SEEN_RADIUS_MM
+from needletrace.tracking.method import Sighting
+
+STRIDE_MM, STRIDE_SLACK_MM = 4.0, 1.6
+_FEWEST_TO_CONDEMN = 2
+_LEAST_RADIUS_MM, _RADIUS_GROWTH = 1.5, 0.1
+
+
+class _Mark(NamedTuple):
+    """A seen tip, as x + iy in millimetres, with the depth that the log gave it."""
+
+    tip_mm: complex
+    heading: complex
+    depth_mm: float
+
+
+class DepthCheck:
+    def __init__(self, spacing_mm: Pair) -> None:
+        self._spacing_mm = np.array(spacing_mm)
+        self.agreed = self.disagreed = 0
+        """Strides so far."""
+        self._stride_start: _Mark | None = None
+        self._anchor: _Mark | None = None
+        """Where image and log last agreed."""
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.disagreed >= _FEWEST_TO_CONDEMN and 2 * self.disagreed > self.agreed
+
+    @property
+    def is_borne_out(self) -> bool:
+        return self.agreed > 2 * self.disagreed
+
+    def judged(self, sighting: Sighting, depth_mm: float | None, verdict: Self) -> Sighting:
+        """`verdict` is this check, or one that has looked further ahead."""
+        if sighting.shaft_px is None or len(sighting.shaft_px) < 2 or depth_mm is None:
+            if sighting.shaft_px is None:
+                self._stride_start = None
+            return sighting
+        shaft_mm = sighting.shaft_px * self._spacing_mm
+        tip_mm, behind_mm = (complex(*point) for point in shaft_mm[:2])
+        now = _Mark(tip_mm, (tip_mm - behind_mm) / (abs(tip_mm - behind_mm) or 1), depth_mm)
+        if sighting.status == "seen":
+            self._note(now)
+        if self._anchor is None or verdict.is_wrong or sighting.status == "corrected":
+            return sighting
+        moved_mm = _moved_mm(self._anchor, now)
+        pushed_mm = depth_mm - self._anchor.depth_mm
+        short_mm = pushed_mm - moved_mm.real
+        is_elsewhere = abs(moved_mm.imag) > SEEN_RADIUS_MM + 0.3 * abs(moved_mm.real)
+        if is_elsewhere or (sighting.status != "predicted" and abs(short_mm) <= SEEN_RADIUS_MM):
+            return sighting
+        radius_mm = _LEAST_RADIUS_MM + _RADIUS_GROWTH * abs(pushed_mm)
+        if sighting.status != "predicted":  # Either may be right, so the radius takes in both.
+            sighting = replace(sighting, status="uncertain", reason="depth-disagrees")
+            radius_mm += abs(short_mm)
+        elif not verdict.is_borne_out:
+            return sighting
+        sighting = replace(sighting, tip_r95_px=radius_mm / self._spacing_mm.min())
+        if not verdict.is_borne_out:
+            return sighting
+        shaft_px = resample(move_tip(shaft_mm, short_mm), len(shaft_mm)) / self._spacing_mm
+        return replace(sighting, status="predicted", shaft_px=shaft_px)
+
+    def _note(self, now: _Mark) -> None:
+        if self._anchor is None or abs(_moved_mm(self._anchor, now).imag) > 3 * STRIDE_MM:
+            self._anchor = self._stride_start = now
+        start = self._stride_start = self._stride_start or now
+        moved_mm = _moved_mm(start, now).real
+        if abs(moved_mm) >= STRIDE_MM:
+            miss_mm = now.depth_mm - start.depth_mm - moved_mm
+            agrees = abs(miss_mm) <= STRIDE_SLACK_MM + 0.1 * (abs(moved_mm) - STRIDE_MM)
+            self.agreed, self.disagreed = self.agreed + agrees, self.disagreed + (not agrees)
+            self._stride_start = now
+            # Half of the miss is as likely the new tip's error as the old one's.
+            self._anchor = (
+                now._replace(depth_mm=now.depth_mm - miss_mm / 2) if agrees else self._anchor
+            )
+
+
+def _moved_mm(start: _Mark, end: _Mark) -> complex:
+    """Along the needle, plus i times across it."""
+    heading = start.heading + end.heading + 1e-9
+    return (end.tip_mm - start.tip_mm) / heading * abs(heading)

@@ -1,0 +1,116 @@
+"""Notices when frames stop being what they were: frozen, drawn to another scale, or badly posed."""
+
+import math
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Array, Pixels, Points
+from needletrace.detection.sector import find_sector
+
+FROZEN_S = 2.0
+"""Echoes always flicker. A sector that does not change for this long is a frozen screen."""
+_FREEZE_CHECK_S = 0.25
+_BLOCK_PX = 4
+_MOST_GRABBER_NOISE = 8.0
+_LEAST_CHANGED_SHARE = 1e-4
+
+_THUMBNAIL = (96, 96)
+_SCALES = np.geomspace(0.4, 2.5, 47)
+_SAME_SCALE = 0.05
+_ALIKE, _MUCH_MORE_ALIKE = 0.6, 0.25
+# No hand moves a probe this far between frames. A tracker's origin is further off than that.
+_FURTHEST_LEAP_MM = 500.0
+
+
+class FreezeCheck:
+    """A frame grabber's noise differs from pixel to pixel, whereas echoes flicker in patches."""
+
+    def __init__(self) -> None:
+        self._reference: Pixels | None = None
+        self._mask: Pixels | None = None
+        self._changed_s = self._checked_s = -math.inf
+
+    def is_frozen(self, pixels: Pixels, time_s: float) -> bool:
+        if time_s - self._checked_s >= _FREEZE_CHECK_S or time_s - self._changed_s > FROZEN_S:
+            self._checked_s = time_s
+            if self._reference is None or self._has_changed(self._reference, pixels):
+                self._reference, self._mask, self._changed_s = pixels.copy(), None, time_s
+        return time_s - self._changed_s > FROZEN_S
+
+    def _has_changed(self, before: Pixels, now: Pixels) -> bool:
+        # Rows are skipped to save time. Neighbours in a row are not, as they show what is noise.
+        rows = slice(None, None, max(len(now) // 270, 1))
+        change = cv2.subtract(now[rows], before[rows], dtype=cv2.CV_16S)
+        patches = np.abs(cv2.blur(change, (_BLOCK_PX,) * 2))
+        noise = min(float(cv2.meanStdDev(change)[1][0, 0]), _MOST_GRABBER_NOISE)
+        changed = patches > 1 + 1.3 * noise
+        if _LEAST_CHANGED_SHARE < changed.mean() < 0.02:  # It may be just a clock in the margin.
+            self._mask = find_sector(before).mask[rows] if self._mask is None else self._mask
+            changed &= self._mask
+        return bool(changed.mean() > _LEAST_CHANGED_SHARE)
+
+
+class ScaleCheck:
+    """A scanner's depth or zoom has changed if a frame is a scaled copy of the one before."""
+
+    def __init__(self) -> None:
+        self.has_changed = False
+        self._last: Array | None = None
+        self._usual_change = 0.0
+
+    def see(self, pixels: Pixels) -> None:
+        doubled = cv2.resize(
+            pixels, [2 * side for side in _THUMBNAIL], interpolation=cv2.INTER_NEAREST
+        )
+        now = cv2.resize(doubled, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+        if (
+            self.has_changed or cv2.meanStdDev(now)[1][0, 0] < 2
+        ):  # Scanners go blank as they adjust.
+            return
+        last, self._last = self._last, now
+        if last is not None:
+            change = cv2.norm(now, last, cv2.NORM_L1) / now.size
+            if change > 1 + 1.5 * self._usual_change:
+                self.has_changed = _is_rescaled(_detail(last), _detail(now))
+            self._usual_change = max(change, 0.9 * self._usual_change)
+
+
+def _detail(thumbnail: Pixels) -> Array:
+    """Anatomy without speckle, and without the fall in brightness that every image has."""
+    levels = thumbnail.astype(np.float32)
+    return cv2.GaussianBlur(levels, (0, 0), 0.8) - cv2.GaussianBlur(levels, (0, 0), 4)
+
+
+def _is_rescaled(before: Array, now: Array) -> bool:
+    def likeness(scale: float) -> float:
+        larger, smaller = (before, now) if scale <= 1 else (now, before)
+        shrunk = cv2.resize(
+            larger,
+            None,
+            fx=min(scale, 1 / scale),
+            fy=min(scale, 1 / scale),
+            interpolation=cv2.INTER_AREA,
+        )
+        rim = len(shrunk) // 8
+        return float(
+            cv2.matchTemplate(smaller, shrunk[rim:-rim, rim:-rim], cv2.TM_CCOEFF_NORMED).max()
+        )
+
+    if (unscaled := likeness(1.0)) > 1 - _MUCH_MORE_ALIKE:
+        return False
+    best = max(likeness(scale) for scale in _SCALES if abs(math.log(scale)) > _SAME_SCALE)
+    return best > max(_ALIKE, unscaled + _MUCH_MORE_ALIKE)
+
+
+class PoseCheck:
+    """A sender that loses its marker may say nothing, and fill in the tracker's own origin."""
+
+    def __init__(self) -> None:
+        self._last_mm: Points | None = None
+
+    def is_credible(self, pose: Array) -> bool:
+        if self._last_mm is not None and math.dist(pose[:, 3], self._last_mm) > _FURTHEST_LEAP_MM:
+            return False
+        self._last_mm = pose[:, 3]
+        return True
