@@ -18,7 +18,7 @@ def test_a_track_without_reasons_opens_and_saves_again_whole(tmp_path):
     old.save(tmp_path, report=False)
     rows = (RELEASED / "track" / "track.csv").read_text().splitlines()
     again = (tmp_path / "track.csv").read_text().splitlines()
-    assert [row.rpartition(",")[0] for row in again] == rows
+    assert [",".join(row.split(",")[:15]) for row in again] == rows
     assert Track.load(tmp_path)[4].shaft_px.tolist() == old[4].shaft_px.tolist()
 
 

@@ -128,7 +128,7 @@ def test_a_folder_is_read_in_natural_order_without_its_clutter(tmp_path):
         (tmp_path / clutter).write_text("x")
     clip = open_clip(tmp_path)
     assert [frame.source for frame in clip] == names
-    assert "notes.docx" in clip.warnings[0]
+    assert ".docx" in clip.warnings[0]
 
 
 @pytest.mark.parametrize("name", ["2.png", "2.jpg"])

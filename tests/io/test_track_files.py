@@ -9,7 +9,7 @@ from needletrace.core.clip import Clip, Frame
 from needletrace.io.recordings.depths import with_depths
 from needletrace.io.track_files import TrackHeader, TrackWriter, read_track, write_track
 
-HEADER = TrackHeader(TrackSettings((1.0, 2.0), (0.2, 0.1), causal=True), "/a/é.mp4", "f00d")
+HEADER = TrackHeader(TrackSettings((1.0, 2.0), (0.2, 0.1), causal=True), "*.mp4", "f00d")
 SHAFT = np.array([[10.5, 20.0], [0.0, 3.25]])
 SEEN = Estimate(
     1, "seen", 0.9, "=b.png", 0.04, (10.5, 20.0), (2.1, 2.0), 3.0, -45.0, 9, 2, -1, 0.01
@@ -21,9 +21,10 @@ def test_columns_and_values(tmp_path):
     write_track(tmp_path, HEADER, [absent, replace(SEEN, shaft_px=SHAFT)])
     assert (tmp_path / "track.csv").read_text().splitlines() == [
         "frame,source,time_s,status,tip_x_px,tip_y_px,tip_x_mm,tip_y_mm,tip_r95_px,angle_deg,"
-        "length_px,length_mm,speed_mm_s,curvature_per_mm,confidence,reason",
-        "0,,,absent,,,,,,,,,,,0.0,no-needle",
-        "1,'=b.png,0.04,seen,10.5,20.0,2.1,2.0,3.0,-45.0,9,2,-1,0.01,0.9,",
+        "length_px,length_mm,speed_mm_s,curvature_per_mm,confidence,reason,"
+        "world_x_mm,world_y_mm,world_z_mm",
+        "0,,,absent,,,,,,,,,,,0.0,no-needle,,,",
+        "1,'=b.png,0.04,seen,10.5,20.0,2.1,2.0,3.0,-45.0,9,2,-1,0.01,0.9,,,,",
     ]
     header, (first, seen) = read_track(tmp_path)
     assert (header, first, replace(seen, shaft_px=None)) == (

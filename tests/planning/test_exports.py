@@ -54,7 +54,7 @@ def test_dciodvfy_finds_no_error(result, tmp_path, program):
 def test_no_structure_set_without_a_dead_space(result, tmp_path):
     result.save(tmp_path / "out")
     unknown = replace(result, settings=LocateSettings())
-    unknown.save(tmp_path / "out")
+    unknown.save(tmp_path / "out", overwrite=True)
     assert not (tmp_path / "out" / "rtstruct.dcm").exists()
     assert unknown.deviations["B3"].depth_mm is None
     with pytest.raises(InputError, match="--dead-space"):
@@ -77,7 +77,7 @@ def test_the_table_lists_found_unplanned_and_missing_needles(result, tmp_path):
 def test_only_the_structure_set_identifies_the_patient(result, tmp_path):
     result.save(tmp_path / "out")
     files = [*(tmp_path / "out").iterdir()]
-    assert len(files) == 4
+    assert len(files) == 6
     for secret in b"Secret", b"4711007":
         assert [file.name for file in files if secret in file.read_bytes()] == ["rtstruct.dcm"]
 
@@ -87,7 +87,9 @@ def test_edits_reach_every_export(result, tmp_path, straight):
     loaded = LocateResult.load(out)
     assert (loaded.settings, loaded.deviations) == (result.settings, result.deviations)
     renamed = replace(loaded.needles[1], id="C4")
-    loaded.edited([renamed, straight("new", 30, 0)], approved=["C4", "gone"]).save(out)
+    loaded.edited([renamed, straight("new", 30, 0)], approved=["C4", "gone"]).save(
+        out, overwrite=True
+    )
 
     document = json.loads((out / "needles.json").read_text())
     assert [needle["flags"] for needle in document["needles"]] == [["shadowed"], ["unplanned"]]
@@ -103,5 +105,5 @@ def test_a_failed_save_changes_no_export(result, tmp_path, oblique, write_series
     before = {file: file.read_bytes() for file in out.iterdir()}
     write_series(tmp_path / "scan", oblique, FrameOfReferenceUID="1.2.9")
     with pytest.raises(InputError, match="no longer holds the images"):
-        result.edited(result.needles[:1]).save(out)
+        result.edited(result.needles[:1]).save(out, overwrite=True)
     assert {file: file.read_bytes() for file in out.iterdir()} == before

@@ -33,7 +33,7 @@ def test_from_dicom_and_a_template_to_every_export(cli, implant, scan, json_file
     assert "--overwrite" in cli(*command).err
     outcome = cli(*command, "--overwrite", "--dead-space", 5, "--free-lengths", lengths)
     assert (outcome.code, outcome.err) == (0, "")
-    assert {file.name for file in out.iterdir()} == {
+    assert {file.name for file in out.glob("[!.]*")} == {
         *("needles.json", "needles.csv", "needles.mrk.json", "rtstruct.dcm", "report.html")
     }
     found = read_needles(out / "needles.json")

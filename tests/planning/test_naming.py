@@ -56,7 +56,7 @@ def test_an_unplanned_needle_takes_the_name_of_its_hole(found, plan, template):
 
 def test_a_needle_between_two_places_is_flagged(found, plan, template):
     for naming in (plan, None), (None, template):
-        needles, _ = name_needles(found(C2=(-7.6, -20), c2=None), *naming)
+        needles, _ = name_needles(found(C2=(-7.6, -20), c2=None), *naming, list(PLACES))
         assert [(needle.id, needle.flags) for needle in needles if needle.flags] == [
             ("C2", ("name-ambiguous",))
         ]
@@ -64,8 +64,16 @@ def test_a_needle_between_two_places_is_flagged(found, plan, template):
 
 def test_crossing_needles_keep_their_holes(straight, found, template):
     crossing = [straight("x", -10, -20, drift=(6, 0)), straight("y", -5, -20, drift=(-6, 3))]
-    needles, _ = name_needles(crossing + found(C2=None, c2=None), None, template)
+    needles, _ = name_needles(crossing + found(C2=None, c2=None), None, template, list(PLACES))
     assert summary(needles) == PLACES
+
+
+@pytest.mark.parametrize("listed", [[], list(PLACES)])
+def test_a_template_that_is_off_by_a_pitch_gives_no_unflagged_name(found, template, listed):
+    moved = replace(template, origin_mm=template.origin_mm + template.column_step_mm)
+    needles, warnings = name_needles(found(), None, moved, listed)
+    assert all("name-ambiguous" in needle.flags for needle in needles)
+    assert "whole pitch" in warnings[0]
 
 
 def test_a_template_that_is_half_a_pitch_off_flags_every_name(found, template):

@@ -82,9 +82,9 @@ def test_ras_becomes_lps(json_file, oblique):
     [
         ([{"id": "1", "path_mm": LINE}] * 2, "2 needles named '1'"),
         ([{"id": "1", "path_mm": LINE[:1] * 2}], "fewer than two"),
-        ([{"id": "1", "path_mm": [[1, 2], [3, 4]]}], "3 numbers"),
-        ([{"id": "1", "path_mm": [[1, 2, float("nan")], [3, 4, 5]]}], "must be a number"),
-        ([{"path_mm": LINE}], "no name"),
+        ([{"id": "1", "path_mm": [[1, 2], [3, 4]]}], "length 3"),
+        ([{"id": "1", "path_mm": [[1, 2, float("nan")], [3, 4, 5]]}], "a finite number"),
+        ([{"path_mm": LINE}], "no id"),
         ([{"id": "a\nb", "path_mm": LINE}], "printable"),
         ([{"id": n, "path_mm": LINE} for n in range(201)], "limit is 200"),
         ([], "no needles"),
@@ -98,7 +98,7 @@ def test_a_bad_plan_names_its_fault(json_file, oblique, needles, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"format_version": 2, "needles": []}', "Update needletrace"),
+        ('{"format_version": 3, "needles": []}', "Update needletrace"),
         ('{"needles": [', "cut off"),
         ('{"needles": [], "needles": []}', "given twice"),
         ("[" * 100_000, "not valid JSON"),

@@ -95,8 +95,7 @@ def test_centimetres_are_not_taken_for_millimetres(tmp_path):
         "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 2 2 2\nspace: LPS\nencoding: raw\n"
         'space directions: (.1,0,0) (0,.1,0) (0,0,.1)\nspace units: "cm" "cm" "cm"\n\n12345678'
     )
-    with pytest.raises(InputError, match="is in cm"):
-        read_volume(tmp_path / "v.nrrd")
+    assert read_volume(tmp_path / "v.nrrd").pixel_spacing_mm == (1, 1)
 
 
 @pytest.mark.parametrize("spacing", [(0, 1, 1), (-1, 1, 1), (1, 1), (np.nan, 1, 1), (200, 200, 1)])

@@ -149,10 +149,11 @@ def read_track(folder: Path) -> tuple[TrackHeader, list[Estimate]]:
     shafts = {each.frame: np.array(each.shaft_px) for each in frames if each.shaft_px}
     stored = checked(document.pop("settings", {}), dict[str, Any], f"{path}: settings")
     known = {each.name for each in fields(TrackSettings)} & stored.keys()
-    header = replace(
-        checked(document, TrackHeader, path),
-        settings=TrackSettings(**{name: stored[name] for name in known}),
-    )
+    try:
+        settings = TrackSettings(**{name: stored[name] for name in known})
+    except (InputError, TypeError):
+        raise InputError(f"{path} has damaged settings. Track the recording again.") from None
+    header = replace(checked(document, TrackHeader, path), settings=settings)
     header = header.with_inputs(restored(header.inputs, folder, TRACK))
     return header, list(_read_estimates(folder / TRACK_CSV, shafts))
 

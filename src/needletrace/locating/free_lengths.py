@@ -24,7 +24,7 @@ FIXED_R95_MM = 1.2
 LEAST_IMAGE_SD_MM = 0.35
 MISMATCH_SDS = 2.6
 LEAST_NEEDLES = 3
-FURTHEST_BEYOND_MM = 8.0
+FURTHEST_BEYOND_MM = 10.0
 """A length that puts a tip any further past the scan is as likely misread as not."""
 _SDS_IN_R95 = 1.96
 

@@ -4,10 +4,8 @@ import math
 from contextlib import suppress
 from datetime import UTC
 from itertools import accumulate
-from typing import Any
 
 from pydicom import Dataset
-from pydicom.tag import Tag
 from pydicom.valuerep import DT
 
 from needletrace.core.arrays import Box, Pair
@@ -65,8 +63,7 @@ def frame_times_s(header: Dataset, count: int) -> list[float] | None:
                     f"DICOM frames are not in the order of their {keyword}. Export it again."
                 )
             return [round(stamp - stamps[0], 6) for stamp in stamps]
-    is_steady = header.get("FrameIncrementPointer") == Tag("FrameTime") and header.get("FrameTime")
-    vector: Any = None if is_steady else header.get("FrameTimeVector")
+    vector = header.get("FrameTimeVector")
     # The vector's first entry is the time before the first frame: meant to be 0, often not.
     if hasattr(vector, "__len__") and len(vector) == count:
         intervals_ms = [float(interval) for interval in vector[1:]]

@@ -120,9 +120,14 @@ def _channel_names(channels: list[Dataset]) -> list[str]:
 
     ChannelNumber comes last, as it only counts the items, and need not be the afterloader's socket.
     """
-    keywords = "SourceApplicatorName", "AfterloaderChannelID", "SourceApplicatorID"
-    for keyword in *keywords, "TransferTubeNumber", "ChannelNumber":
-        names = [str(channel.get(keyword) or "").strip() for channel in channels]
+
+    def column(keyword: str) -> list[str]:
+        return [str(channel.get(keyword) or "").strip() for channel in channels]
+
+    labels, ids = column("SourceApplicatorName"), column("SourceApplicatorID")
+    is_part_number = any(labels) and any(len(each) > 4 for each in ids)
+    choices = [labels, column("AfterloaderChannelID"), *[ids] * (not is_part_number)]
+    for names in *choices, column("TransferTubeNumber"), column("ChannelNumber"):
         if all(names) and len(set(names)) == len(names):
             return names
     return [str(place + 1) for place in range(len(channels))]

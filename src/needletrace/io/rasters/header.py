@@ -153,6 +153,8 @@ def _read_storage(raster: Raster, stream: BinaryIO) -> None:
     def is_true(*names: str) -> bool:
         return next((fields[name][:1] in "Tt1" for name in names if name in fields), False)
 
+    if 0 in raster.sizes:  # PLUS's tracking data alone.
+        return
     sample = (fields.get("elementtype") or fields["type"]).lower().removesuffix("_array")
     codes = [code for code, names in _SAMPLE_TYPES.items() if re.fullmatch(names, sample)]
     if not codes:
