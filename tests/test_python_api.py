@@ -149,3 +149,12 @@ def test_an_impossible_volume_is_refused_when_built(change, cause):
 def test_labels_of_the_wrong_kind_are_refused():
     with pytest.raises(InputError, match="list of Label"):
         needletrace.evaluate(needletrace.track(BLANK), [Needle("A", np.eye(3))])
+
+
+def test_results_show_a_picture_in_a_notebook():
+    made = needletrace.simulate_clip(12, needletrace.ClipSettings(8, 2, contrast_db=30))
+    implant = needletrace.simulate_volume(3, needletrace.VolumeSettings(4, 4.0, pixel_mm=0.3))
+    for result in needletrace.track(made.clip), needletrace.locate(implant.volume):
+        picture = cv2.imdecode(np.frombuffer(result._repr_png_(), np.uint8), cv2.IMREAD_COLOR)
+        assert np.count_nonzero(np.ptp(picture, axis=2) > 100) > 50
+    assert needletrace.track(frame.pixels for frame in made.clip)._repr_png_() is None

@@ -1,11 +1,14 @@
 """What commit a851481 stored still opens. The files in `released` were written by it."""
 
 import math
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from needletrace import Track, Tracker
+from needletrace import LocateResult, Track, Tracker, open_clip, review
+from needletrace.io.labels import read_labels
 from needletrace.reviewing.corrections_json import parse_clip_corrections, read_corrections
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 
@@ -43,3 +46,30 @@ def test_a_model_can_still_be_adapted():
 
     network = from_onnx((RELEASED / "detector.onnx").read_bytes())
     assert sum(each.numel() for each in network.parameters()) == pytest.approx(573_000, rel=0.01)
+
+
+def test_a_reviewed_implant_opens_whole_and_takes_its_corrections_again(tmp_path):
+    old = LocateResult.load(folder := shutil.copytree(RELEASED / "implant", tmp_path / "implant"))
+    assert [(each.id, each.path_mm[0, 2]) for each in old.needles] == [("A1", 23), ("C1", 30.5)]
+    assert (old.approved, old.warnings, old.settings.dead_space_mm) == (("A1",), ("A warning.",), 5)
+    assert old.deviations["A1"].depth_mm == pytest.approx(-1)
+    automatic = LocateResult.load(folder / "automatic")
+    before = {path.name: path.read_bytes() for path in folder.glob("*.*")}
+
+    replace(automatic, input_path=RELEASED / "volume.nrrd").save(folder, overwrite=True)
+    new = LocateResult.load(folder)
+    assert (new.needles[0], new.needles[1].id, new.approved) == (old.needles[0], "C1", ("A1",))
+    # No record says that those files are untouched, so they are kept.
+    assert (folder / "earlier-1" / "needles.csv").read_bytes() == before["needles.csv"]
+
+
+def test_a_corrected_live_recording_opens_whole(tmp_path):
+    folder = shutil.copytree(RELEASED / "live", tmp_path / "live")
+    clip = open_clip(folder / "frames.igs.mhd")
+    assert [frame.time_s for frame in clip] == pytest.approx([0, 0.2, 0.4])
+    assert clip.spacing_mm == (0.2, 0.2) and [frame.pixels[0, 0] for frame in clip] == [40, 41, 42]
+    with review(folder, input_path=folder / "frames.igs.mhd"):
+        track = Track.load(folder)
+    assert (track.status[1], track[1].tip_px) == ("corrected", (22, 25))
+    assert [label.tip_px for label in read_labels(folder / "labels.csv")] == [(22, 25)]
+    assert not list(folder.glob("earlier-*"))

@@ -34,9 +34,12 @@ def test_it_carries_on_past_a_bad_file_and_resumes(cli, tmp_path):
     cv2.imwrite(str(inputs[3]), np.ones((60, 80), np.uint8))
     cli("batch", "track", *inputs, "--out", out, "--jobs", 1)
     rows = summary_of(out)
-    assert [row["outcome"] for row in rows] == ["skipped", "done", "skipped", "failed"]
-    assert "another input or other options" in rows[3]["message"]
-    assert written == {path: path.stat().st_mtime_ns for path in written}
+    assert [row["outcome"] for row in rows] == ["skipped", "done", "skipped", "done"]
+    [changed] = [path for path, then in written.items() if path.stat().st_mtime_ns != then]
+    assert (changed.parent / "earlier-1" / "track.csv").stat().st_mtime_ns == written[changed]
+
+    cli("batch", "track", *inputs, "--out", out, "--jobs", 1, "--causal")
+    assert all("other options" in row["message"] for row in summary_of(out))
 
 
 def test_volumes(cli, tmp_path):

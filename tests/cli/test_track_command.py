@@ -54,7 +54,12 @@ def rows_of(folder):
 def test_a_simulated_clip_is_tracked_and_scored(cli, simulated, tracked, tmp_path):
     out = tmp_path / "out"
     assert cli("track", simulated, "--out", out).code == 0
-    assert sorted(path.name for path in out.iterdir()) == ["report.html", "track.csv", "track.json"]
+    assert sorted(path.name for path in out.iterdir()) == [
+        ".needletrace.json",
+        "report.html",
+        "track.csv",
+        "track.json",
+    ]
     rows = rows_of(out)
     assert [row["status"] for row in rows] == list(tracked.status)
     assert float(rows[30]["time_s"]) == pytest.approx(1)

@@ -50,7 +50,7 @@ def until():
     return wait
 
 
-class IgtlSource:
+class Scanner:
     """A server that sends whatever bytes it is told to."""
 
     def __init__(self):
@@ -143,7 +143,7 @@ class Session:
 
 @pytest.fixture
 def scanner():
-    with closing(IgtlSource()) as server:
+    with closing(Scanner()) as server:
         yield server
 
 

@@ -88,7 +88,7 @@ def test_a_replay_ends_by_itself_and_is_replaced_only_when_asked(cli, recording,
     assert "--overwrite" in cli(*command).err
     assert cli(*command, "--overwrite").code == 0
     again = "live", tmp_path / "out" / "frames.igs.mhd", "--out", tmp_path / "out", "--overwrite"
-    assert "would replace" in cli(*again).err
+    assert "is an input" in cli(*again).err
     (tmp_path / "out" / "corrections.json").write_text("{}")
     assert "corrections" in cli(*command, "--overwrite").err
 

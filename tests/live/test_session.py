@@ -64,7 +64,7 @@ def test_when_frames_stop_no_tip_is_sent(scanner, start, picture):
 
 
 def test_a_frozen_screen_is_no_signal(scanner, start, picture, monkeypatch):
-    monkeypatch.setattr("needletrace.live.follower.FROZEN_S", 0.01)
+    monkeypatch.setattr("needletrace.tracking.frame_checks.FROZEN_S", 0.01)
     session, statuses = start(scanner.address), []
     for seed in 0, 0, 1:
         scanner.send(scanner.image(picture(seed=seed)))
@@ -135,18 +135,18 @@ def test_a_named_device_is_the_only_one_followed(scanner, start, picture):
 
 
 def test_a_robot_s_depth_reaches_the_tracker(scanner, start, picture, until, monkeypatch):
-    given, update = [], Tracker.update
+    given, update = [], Tracker.step
 
-    def spy(tracker, frame, time_s, depth_mm):
-        given.append(depth_mm)
-        return update(tracker, frame, time_s, depth_mm=depth_mm)
+    def spy(tracker, frame):
+        given.append(frame.depth_mm)
+        return update(tracker, frame)
 
     def depth_at_next_frame():
         scanner.send(scanner.image(picture(seed=len(given))))
         session.next()
         return given[-1]
 
-    monkeypatch.setattr(Tracker, "update", spy)
+    monkeypatch.setattr(Tracker, "step", spy)
     session = start(scanner.address)
     robot = session.connect()
     robot.link.sendall(b"junk" * 30 + encode(string_message("NeedleDepth", 0, " 12.5 ")))
@@ -160,7 +160,7 @@ def test_the_newest_frame_wins_and_the_rest_are_counted():
     for time_s in 1, 2, 3:
         inbox.put(Arrival(Frame(np.zeros(0), time_s)))
     inbox.end()
-    assert (inbox.take(0).time_s, inbox.skipped) == (3, 2)
+    assert (inbox.take(0).frame.time_s, inbox.skipped) == (3, 2)
     with pytest.raises(EOFError):
         inbox.take(0)
 

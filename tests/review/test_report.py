@@ -89,4 +89,4 @@ def test_a_name_cannot_end_the_script_that_holds_it(tmp_path, read_report):
     name = "</script><!-- é\n\udc80 $main.png"
     write(tmp_path, [speckle(60, 80)], name=name)
     report = read_report(tmp_path)
-    assert report.content["name"] == report.frames[0][1] == name
+    assert report.frames[0][1] == name

@@ -219,7 +219,7 @@ def test_moved_images_are_found_with_input_and_others_are_refused(volume, tmp_pa
         ('{"format_version": 3}', "Update needletrace"),
         ('{"format_version": 1, "tips": [', "cut off"),
         ('{"fingerprint": "SAME", "tips": [{"frame": 99}]}', "frame 99"),
-        ('{"fingerprint": "SAME", "confirmed": [{"frame": 1}]}', "damaged"),
+        ('{"fingerprint": "SAME", "confirmed": [{"frame": 1}]}', "no status"),
     ],
 )
 def test_unreadable_corrections_are_named_and_left_alone(clip, cli, text, cause):

@@ -58,7 +58,7 @@ def follow(frames, causal, anchors=()):
     for index, lines in enumerate(frames):
         now = Observation(index / FPS, evidence_of(*lines))
         observations.append(with_word(now, anchors[index]) if index in anchors else now)
-    proposer = Proposer(scorer, spacing_mm=(SPACING_MM, SPACING_MM))
+    proposer = Proposer(scorer)
     stream = proposer.forwards(observations)
     report = Reporter(scorer.calibration).sighting
     return [*map(report, stream if causal else proposer.with_hindsight(stream))]

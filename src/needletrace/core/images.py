@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Pixels
+from needletrace.core.arrays import Array, Pixels
 from needletrace.core.errors import InputError
 
 MIN_SIDE_PX = 16
@@ -44,14 +44,10 @@ class GreyScale:
     def hold(self, image: Pixels) -> None:
         sample = image.ravel()[:: max(1, image.size // _SAMPLED[self._is_stretched]) | 1]
         sample = sample[np.isfinite(sample)].astype(float)
-        if not sample.size:
+        if not sample.size or image.dtype.kind == "b":
+            self._low, self._high = min(self._low, 0), max(self._high, 1)
             return
-        inner = sample[(sample > sample.min()) & (sample < sample.max())]
-        if len(inner) > _FEWEST_TO_JUDGE and (inner != inner[0]).any():
-            low, high = np.quantile(inner, [0.02, 0.98])
-            reach = _FURTHEST_SPREADS * max(high - low, 32 if image.dtype.kind != "f" else 0)
-            is_near = (sample >= low - reach) & (sample <= high + reach)
-            sample = sample[is_near] if reach else sample
+        sample = _without_sentinels(sample, image.dtype)
         stray = 1e-5 if self._is_stretched else 1e-3
         low, high = np.quantile(sample, [stray, 1 - stray]).tolist()
         self._low, self._high = min(self._low, low), max(self._high, high)
@@ -69,6 +65,20 @@ class GreyScale:
             bits = max(int(high).bit_length(), 8)
             values = image * np.float32(2.0 ** (8 - bits - bits % 2))
         return np.nan_to_num(values, posinf=0, neginf=0).clip(0, 255).astype(np.uint8)
+
+
+def _without_sentinels(sample: Array, dtype: np.dtype) -> Array:
+    """Less padding and overlays: a lone value far from all others, or the type's own limit."""
+    least, most = sample.min(), sample.max()
+    inner = sample[(sample > least) & (sample < most)]
+    if len(inner) < _FEWEST_TO_JUDGE or not np.ptp(inner):
+        return sample
+    limits = np.iinfo(dtype) if dtype.kind in "iu" else np.finfo(dtype)
+    # Resampling and smoothing give those at a limit a rim of values in between.
+    rim = 0.02 if most == limits.max or least == limits.min < 0 else 0
+    low, high = np.quantile(inner, [rim, 1 - rim])
+    reach = _FURTHEST_SPREADS * max(high - low, 32 * (dtype.kind != "f"))
+    return sample[(sample >= low - reach) & (sample <= high + reach)]
 
 
 def to_grey(image: Pixels, name: object = "A frame", scale: GreyScale | None = None) -> Pixels:

@@ -69,7 +69,14 @@ def restored(stored: Inputs, folder: Path, kind: Kind) -> Inputs:
     folder = folder.parent if folder.name == AUTOMATIC and not read_record(folder) else folder
     inputs = read_record(folder).get(kind.name, Entry()).inputs
     found = ((role, _followed(way, folder)) for role, ways in inputs.items() for way in ways)
-    return {**stored, **{role: path for role, path in found if path and role in stored}}
+    return {
+        **stored,
+        **{
+            role: path
+            for role, path in found
+            if path and stored.get(role) and not is_named(stored[role])
+        },
+    }
 
 
 def nameless(path: str | Path | None) -> str | None:

@@ -56,7 +56,7 @@ class Decoder:
         """How often a bad checksum, an oversized message or stray bytes broke the stream."""
         self._max_body_bytes = max_body_bytes
         self._buffer = bytearray()
-        self._is_lost = False
+        self._is_lost = self._has_checksums = False
 
     def feed(self, data: bytes | memoryview) -> Iterator[Message]:
         """The messages that these bytes complete."""
@@ -75,15 +75,20 @@ class Decoder:
             with memoryview(buffer) as view:
                 body = bytes(view[_HEADER.size : _HEADER.size + size])
             # Some senders leave the checksum at 0. Then only the next header can vouch for it.
-            rest = buffer[_HEADER.size + size :][:_START_BYTES] if crc == 0 else b""
-            if (crc and _crc64(body) != crc) or (
+            rest = (
+                buffer[_HEADER.size + size :][:_START_BYTES]
+                if not (crc or self._has_checksums)
+                else b""
+            )
+            is_checked = crc or self._has_checksums
+            if (is_checked and _crc64(body) != crc) or (
                 len(rest) == _START_BYTES and not _HEADER_START.match(rest)
             ):
                 # Search the body too: if the message was cut short, the next one starts in there.
                 self._seek_next_header()
                 continue
             del buffer[: _HEADER.size + size]
-            self._is_lost = False
+            self._is_lost, self._has_checksums = False, bool(is_checked)
             parts = _parts_of(body) if version == 2 else (body, {})
             yield Message(_name(kind), _name(device), timestamp, *parts)
 
