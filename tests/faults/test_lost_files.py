@@ -198,10 +198,10 @@ def screen_with_name(image, seed, is_photo):
 @pytest.mark.parametrize("is_photo", [False, True])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_live_recording_hides_the_name_and_keeps_the_echoes(
-    tmp_path, known, write_dicom, seed, is_photo
+    tmp_path, speckle, write_dicom, seed, is_photo
 ):
     screens, [name, *_], [tissue, *_] = zip(
-        *(screen_with_name(image, seed, is_photo) for image in known.images[:3]), strict=True
+        *(screen_with_name(speckle(at), seed, is_photo) for at in range(3)), strict=True
     )
     path = write_dicom(tmp_path / "in.dcm", np.stack(screens), FrameTime=60)
     list(
@@ -211,7 +211,7 @@ def test_a_live_recording_hides_the_name_and_keeps_the_echoes(
     )
     recorded = next(iter(needletrace.open_clip(tmp_path / "out/frames.igs.mhd"))).pixels
     assert not recorded[name].any()
-    assert (recorded[tissue] > 0).mean() > (0.9 if is_photo else 0.9999)
+    assert (recorded == screens[0])[tissue].mean() >= (0.9 if is_photo else 1)
     assert is_photo == any(
         "edge is unclear" in each for each in Track.load(tmp_path / "out").warnings
     )

@@ -101,10 +101,10 @@ class Viewfinder:
         # The second frame shows at once whether the picture is a window on a still screen.
         self._next_survey_s = time_s + (0 if before is None else self._survey_gap_s)
         self._survey_gap_s = min(2 * self._survey_gap_s, _SURVEY_GAPS_S[1])
-        if before is not None and (window := live_window(before, pixels)):
-            if self._window is None:
+        if before is not None:
+            known, self._window = self._window, live_window(before, pixels, self._window)
+            if self._window and not known:
                 self._boxes.clear()
-            self._window = box_round([window, self._window or window])
         vote = inversion_vote(self._detector, pixels)
         self._inversion = vote + _VOTE_KEPT * max(self._inversion, 0)
         pixels = ~pixels if self._inversion > 0 else pixels

@@ -10,19 +10,28 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Box, Pixels, box_round
-from needletrace.detection.cells import as_map, convex_outline, grown, opened, spread
+from needletrace.core.arrays import Box, Pixels
+from needletrace.detection.cells import (
+    as_map,
+    closed,
+    convex_outline,
+    grown,
+    opened,
+    parts_of,
+    rim,
+    spread,
+)
 from needletrace.detection.screen import live_window
 from needletrace.detection.sector import find_sector
+from needletrace.detection.writing import rows_of_writing, strokes
 
 UNCLEAR_EDGE = (
     "The ultrasound's edge is unclear, as in a photo of a screen, so only what is surely tissue is "
     "shown or recorded. Give --crop to set it."
 )
 _WORKING_PX = 640
-_FAINTEST_STROKE = 14
 _SURVEY_EVERY = 8
-_SMOOTH_SHARE = 0.3
+_ROUGHEST_RIM = 0.25
 
 
 class Margins:
@@ -50,9 +59,9 @@ class Margins:
         ):
             self._age += 1
             return
-        elif not self._crop_px and (window := live_window(self._before, pixels)):
-            grown_px = box_round([window, self._window or window])
-            self._window, self._surveys = grown_px, self._surveys * (grown_px == self._window)
+        elif not self._crop_px:
+            known, self._window = self._window, live_window(self._before, pixels, self._window)
+            self._surveys *= known == self._window
         left, top, right, bottom = self._window or (0, 0, *pixels.shape[::-1])
         part = slice(top, bottom), slice(left, right)
         before = None if self._before is None else self._before[part]
@@ -77,34 +86,31 @@ class Margins:
         small = cv2.resize(
             pixels, size, interpolation=cv2.INTER_LINEAR if scale > 0.4 else cv2.INTER_AREA
         )
-        if (flat := _without_glare(small)) is not None:
-            sector, strokes = find_sector(flat), _strokes(flat)
-            tissue = _resized(sector.tissue, size)
-            outline = convex_outline(tissue) if tissue.any() else tissue
-            if np.count_nonzero(strokes & ~grown(outline, 15)) > 100:
-                self.is_unclear = True
-                return _resized(outline & as_map(sector.mask), pixels.shape[::-1])
         sector = find_sector(pixels)
         tissue, lettering = _resized(sector.tissue, size), _resized(sector.lettering, size)
         sure = _resized(as_map(sector.mask), size)
+        rows = rows_of_writing(small)
+        lettering |= grown(rows, 9)
         if not self._surveys:
             self._ever_tissue, self._restless = np.zeros_like(sure), np.zeros_like(sure)
-            self._always_lettered = lettering
+            self._lettered = lettering
+        if (rows & tissue).any() and (textured := _off_screen(small, rows)) is not None:
+            self.is_unclear = True
+            return _resized(textured & ~grown(rows, 13), pixels.shape[::-1])
         if before is not None:
             change = cv2.absdiff(small, cv2.resize(before, size))
             # Compression makes writing flicker too, but by a small share of its brightness.
             self._restless |= grown(opened(as_map(change > 3 + grown(small, 5) // 4), 2), 5)
         self._ever_tissue |= sure if tissue.any() else 0
         # Tissue may look like writing in one frame, but not in frame after frame.
-        self._always_lettered = lettering & (self._always_lettered | ~self._restless)
+        lasting, self._lettered = lettering & self._lettered, lettering
         room = np.full_like(sure, 255)
         if (lettering & ~grown(tissue, 9)).any():  # There is a screen round it.
             left, top, right, bottom = (round(side * scale) for side in sector.box)
             room[:top] = room[bottom:] = room[:, :left] = room[:, right:] = 0
-        spelling = grown(_strokes(small), 13) & ~sure & ~self._restless
-        kept = (room | self._ever_tissue) & ~(
-            spelling | self._always_lettered | lettering & ~grown(tissue, 9)
-        )
+            room = grown(room, 5)
+        spelling = grown(strokes(small), 13) & ~sure & ~self._restless
+        kept = (room | self._ever_tissue) & ~(spelling | lasting | lettering & ~grown(tissue, 9))
         return _resized(kept, pixels.shape[::-1])
 
 
@@ -114,34 +120,18 @@ def blanked_still(pixels: Pixels, crop_px: Box | None = None) -> Pixels:
     return margins.blanked(pixels)
 
 
-def _strokes(image: Pixels) -> Pixels:
-    """Thin marks, light or dark, near which edges run up and down as much as sideways."""
-    bar = np.ones((1, 11), np.uint8)
-    thin = cv2.max(
-        *(cv2.morphologyEx(image, kind, bar) for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
-    )
-    across, down = (cv2.blur(spread(image, *window), (15, 11)) for window in ((1, 3), (3, 1)))
-    return as_map((thin > _FAINTEST_STROKE) & (across > down // 2))
-
-
-def _without_glare(image: Pixels) -> Pixels | None:
-    """The picture less the smooth, uneven grey that a photo makes of black, if it has any."""
-    soft = cv2.GaussianBlur(image, (0, 0), 1.2)
-    roughness = cv2.blur(spread(soft, 5, 5), (15, 15))[::8, ::8]
-    floor, rough = np.quantile(roughness, [0.15, 0.9])
-    rows, columns = np.nonzero(roughness <= 1.5 * floor + 1)
-    levels = soft[::8, ::8][rows, columns]
-    if floor > _SMOOTH_SHARE * rough or np.quantile(levels, 0.9) <= 3 or np.ptp(levels) <= 2:
+def _off_screen(image: Pixels, writing: Pixels) -> Pixels | None:
+    """The outline of what is rougher than the writing's ground, if that ground runs right round."""
+    roughness = cv2.blur(spread(cv2.GaussianBlur(image, (0, 0), 1.5), 5, 5).astype("f"), (15, 15))
+    ground = grown(writing, 45) > grown(writing, 25)
+    is_rough = roughness > 1.25 * np.median(roughness[ground]) + 0.5
+    is_black = cv2.blur(image, (9, 9)) < 3  # No photo has any.
+    if is_rough[rim(image.shape, 8)].mean() > _ROUGHEST_RIM or is_black.mean() > 0.02:
         return None
-    # A low, smooth surface is fitted to the smooth cells, and carried on under the tissue.
-    y, x = np.indices(roughness.shape) / max(roughness.shape)
-    terms = np.polynomial.polynomial.polyvander2d(x, y, (3, 3))
-    surface = terms @ np.linalg.lstsq(terms[rows, columns], levels, rcond=1e-4)[0]
-    slack = 3 + 4 * np.median(np.abs(surface[rows, columns] - levels))
-    glare = cv2.resize(surface.clip(levels.min(), levels.max()) + slack, image.shape[::-1])
-    return cv2.subtract(soft, glare.clip(0, 255).astype(np.uint8))
+    parts = parts_of(opened(closed(as_map(is_rough) & ~grown(writing, 25), 9, 9), 31))
+    large = parts.map_of(parts.areas > 0.2 * parts.areas.max())
+    return convex_outline(large) if large.any() else large
 
 
-def _resized(cells: Pixels | None, size: Sequence[int]) -> Pixels:
-    assert cells is not None
+def _resized(cells: Pixels, size: Sequence[int]) -> Pixels:
     return cv2.resize(cells, size, interpolation=cv2.INTER_NEAREST_EXACT)

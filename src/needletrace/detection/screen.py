@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Box, Pixels
+from needletrace.core.arrays import Box, Pixels, box_round
 from needletrace.detection.cells import (
     as_map,
     closed,
@@ -19,27 +19,30 @@ from needletrace.detection.detector import Detector
 from needletrace.detection.sector import find_sector
 
 _WORKING_PX = 240
-_CHANGE, _VISIBLE = 3, 20
+_CHANGE, _VISIBLE = 1, 20
 
 
-def live_window(before: Pixels, now: Pixels) -> Box | None:
-    """The one part that flickers, if it has a flat surround amid a still picture."""
+def live_window(before: Pixels, now: Pixels, known: Box | None) -> Box | None:
+    """The one part that flickers, if it has a flat surround amid a still picture.
+
+    A `known` window grows to take in what is found, and lapses if much changes outside it.
+    """
     step = max(max(now.shape) // _WORKING_PX, 1)
     before, now = before[::step, ::step], now[::step, ::step]
     changed = as_map(cv2.absdiff(now, before) > _CHANGE)
     parts = parts_of(opened(closed(changed, 5, 5), 7))
     if parts.areas.max() < 0.01 * now.size:
-        return None
+        return known
     inside = convex_outline(parts.map_of(parts.areas >= 0.25 * parts.areas.max()))
     left, top, width, height = cv2.boundingRect(grown(inside, 3))
     outside, surround = grown(inside, 9) == 0, grown(inside, 9) > grown(inside, 3)
     if width * height > 0.5 * now.size or (changed[outside] > 0).mean() > 0.03:
         return None
-    if (now[outside] > _VISIBLE).mean() < 0.4 or (
-        spread(now, 3, 3)[surround] <= _CHANGE
-    ).mean() < 0.25:
-        return None
-    return left * step, top * step, (left + width) * step, (top + height) * step
+    is_framed = (spread(now, 3, 3)[surround] <= 3).mean() > 0.4
+    if not is_framed or (now[outside] > _VISIBLE).mean() < 0.5:
+        return known
+    found = left * step, top * step, (left + width) * step, (top + height) * step
+    return box_round([found, known or found])
 
 
 def sector_within(pixels: Pixels, window: Box | None) -> Box:

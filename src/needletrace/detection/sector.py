@@ -5,7 +5,7 @@ thinner marks that remain are sorted by their strokes into echoes, text and rule
 sector is the convex outline of the tissue and the echoes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -44,9 +44,9 @@ class Sector:
     """(left, top, right, bottom) as slice bounds. The whole image where no screen surrounds it."""
     mask: Array
     """Boolean, of the image's size, and false outside the box and on text in the margins."""
-    tissue: Array | None = None
+    tissue: Array = field(default_factory=lambda: np.zeros((1, 1), np.uint8))
     """A map of cells, as is `lettering`: whatever seems to be a screen's text or panels."""
-    lettering: Array | None = None
+    lettering: Array = field(default_factory=lambda: np.zeros((1, 1), np.uint8))
 
 
 @dataclass(frozen=True)

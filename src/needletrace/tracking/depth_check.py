@@ -12,7 +12,7 @@ import numpy as np
 from needletrace.core.arrays import Pair
 from needletrace.core.curve import resample
 from needletrace.core.paths import move_tip
-from needletrace.core.track import SEEN_RADIUS_MM
+from needletrace.core.track import SEEN_RADIUS_MM, SURE_CONFIDENCE
 from needletrace.tracking.method import Sighting
 
 STRIDE_MM, STRIDE_SLACK_MM = 4.0, 1.6
@@ -21,7 +21,7 @@ _LEAST_RADIUS_MM, _RADIUS_GROWTH = 1.5, 0.1
 
 
 class _Mark(NamedTuple):
-    """A seen tip, as x + iy in millimetres, with the depth that the log gave it."""
+    """A tip that shows, as x + iy in millimetres, with the depth that the log gave it."""
 
     tip_mm: complex
     heading: complex
@@ -54,7 +54,7 @@ class DepthCheck:
         shaft_mm = sighting.shaft_px * self._spacing_mm
         tip_mm, behind_mm = (complex(*point) for point in shaft_mm[:2])
         now = _Mark(tip_mm, (tip_mm - behind_mm) / (abs(tip_mm - behind_mm) or 1), depth_mm)
-        if sighting.status == "seen":
+        if sighting.status in ("seen", "uncertain") and sighting.confidence >= SURE_CONFIDENCE:
             self._note(now)
         if self._anchor is None or verdict.is_wrong or sighting.status == "corrected":
             return sighting

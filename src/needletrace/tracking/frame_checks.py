@@ -18,7 +18,8 @@ _LEAST_CHANGED_SHARE = 1e-4
 _THUMBNAIL = (96, 96)
 _SCALES = np.geomspace(0.4, 2.5, 47)
 _SAME_SCALE = 0.05
-_ALIKE, _MUCH_MORE_ALIKE = 0.6, 0.25
+# Correlations, and how much of the difference between two frames a scale must account for.
+_ALIKE, _UNCHANGED, _SHARE_EXPLAINED = 0.6, 0.92, 0.45
 # No hand moves a probe this far between frames. A tracker's origin is further off than that.
 _FURTHEST_LEAP_MM = 500.0
 
@@ -97,10 +98,10 @@ def _is_rescaled(before: Array, now: Array) -> bool:
             cv2.matchTemplate(smaller, shrunk[rim:-rim, rim:-rim], cv2.TM_CCOEFF_NORMED).max()
         )
 
-    if (unscaled := likeness(1.0)) > 1 - _MUCH_MORE_ALIKE:
+    if (unscaled := likeness(1.0)) > _UNCHANGED:
         return False
     best = max(likeness(scale) for scale in _SCALES if abs(math.log(scale)) > _SAME_SCALE)
-    return best > max(_ALIKE, unscaled + _MUCH_MORE_ALIKE)
+    return best > max(_ALIKE, unscaled + _SHARE_EXPLAINED * (1 - unscaled))
 
 
 class PoseCheck:

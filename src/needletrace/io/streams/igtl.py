@@ -16,7 +16,7 @@ from needletrace.io.streams.inbox import Arrival, Inbox
 from needletrace.io.streams.sources import QUIET_S, RETRY_S, Source
 
 DEFAULT_PORT = 18944
-LATE_S = 1.0
+LATE_S = 1.2
 """A frame that takes this much longer to come than the quickest did is not the present."""
 _CLOCK_DRIFT = 1e-3
 _OTHER_DEVICE_WAIT_S = 2.0

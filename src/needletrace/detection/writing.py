@@ -1,0 +1,51 @@
+"""Finds writing that is dim, blurred or askew, in an image about 640 pixels wide."""
+
+import math
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Pixels
+from needletrace.detection.cells import as_map, closed, grown, spread
+
+_FAINTEST_STROKE = 14
+_SHORTEST_ROW_PX, _TALLEST_ROW_PX, _STEEPEST_DEG = 24, 40, 25
+
+
+def strokes(image: Pixels) -> Pixels:
+    """Thin marks, light or dark, near which edges run up and down as much as sideways."""
+    bar = np.ones((1, 11), np.uint8)
+    thin = cv2.max(
+        *(cv2.morphologyEx(image, kind, bar) for kind in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
+    )
+    across, down = (cv2.blur(spread(image, *window), (15, 11)) for window in ((1, 3), (3, 1)))
+    return as_map((thin > _FAINTEST_STROKE) & (across > down // 2))
+
+
+def rows_of_writing(image: Pixels) -> Pixels:
+    """Long, low runs of strokes that stand on smooth ground, as echoes in tissue never do."""
+    soft, rows = cv2.GaussianBlur(image, (0, 0), 0.7), np.zeros_like(image)
+    across, down = spread(soft, 1, 3), spread(soft, 3, 1)
+    for kind in cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT:
+        ink = cv2.morphologyEx(soft, kind, np.ones((9, 9), np.uint8))
+        runs = closed(as_map(ink > _FAINTEST_STROKE), 1, 15)
+        for outline in cv2.findContours(runs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            left, top, width, height = cv2.boundingRect(outline)
+            if (
+                width < _SHORTEST_ROW_PX
+                or height > width * math.tan(math.radians(_STEEPEST_DEG)) + 8
+            ):
+                continue
+            box = (
+                slice(max(top - 8, 0), top + height + 8),
+                slice(max(left - 8, 0), left + width + 8),
+            )
+            own = cv2.fillPoly(
+                np.zeros_like(ink[box]), [outline - (box[1].start, box[0].start)], 255
+            )
+            inside, ground = own > 0, (grown(own, 15) > 0) & (grown(runs[box], 5) == 0)
+            is_row = 4 <= inside.sum() / width <= _TALLEST_ROW_PX and ground.sum() > 3 * width
+            if is_row and across[box][inside].mean() > 0.65 * down[box][inside].mean():
+                unrest = np.quantile(np.maximum(across[box], down[box])[ground], 0.8)
+                rows[box] |= own * bool(np.quantile(ink[box][inside], 0.8) > 6 * unrest)
+    return rows
