@@ -33,6 +33,7 @@ bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/stress_3d.py
 	$(BIN)/python benchmarks/naming_3d.py
 	$(BIN)/python benchmarks/out_of_plane.py
+	$(BIN)/python benchmarks/steering.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/viewer_speed.py
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from needletrace.core.plan import Plan
     from needletrace.core.settings import TrackSettings
     from needletrace.core.track import Estimate
+    from needletrace.core.trial import Trial
     from needletrace.core.volume import Volume
+    from needletrace.evaluation.sensor import SensorScore
     from needletrace.evaluation.tracks import TrackScore
     from needletrace.evaluation.volumes import VolumeScore
     from needletrace.io.labels import Label
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from needletrace.jobs.adapt import Adapted, adapt
     from needletrace.jobs.batch import BatchRow, batch
     from needletrace.jobs.evaluate import evaluate
+    from needletrace.jobs.export import export
     from needletrace.jobs.live import track_live
     from needletrace.jobs.locate import locate
     from needletrace.jobs.review import review
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from needletrace.results.implant import LocateResult
     from needletrace.results.track import Track
     from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
+    from needletrace.simulation.steering import NeedleTruth, SteerableNeedle, SteeringSettings
     from needletrace.simulation.volume import SimulatedVolume, VolumeSettings, simulate_volume
     from needletrace.tracking.tracker import Tracker
 
@@ -62,6 +66,10 @@ _NAMES_BY_HOME = {
     "live.updates": ["LiveUpdate"],
     "simulation.clip": ["ClipSettings", "SimulatedClip", "simulate_clip"],
     "simulation.volume": ["SimulatedVolume", "VolumeSettings", "simulate_volume"],
+    "jobs.export": ["export"],
+    "simulation.steering": ["NeedleTruth", "SteerableNeedle", "SteeringSettings"],
+    "evaluation.sensor": ["SensorScore"],
+    "core.trial": ["Trial"],
     "tracking.tracker": ["Tracker"],
 }
 
@@ -77,14 +85,19 @@ __all__ = [
     "LiveUpdate",
     "LocateResult",
     "Needle",
+    "NeedleTruth",
     "Plan",
+    "SensorScore",
     "SimulatedClip",
     "SimulatedVolume",
+    "SteerableNeedle",
+    "SteeringSettings",
     "Track",
     "TrackScore",
     "TrackSettings",
     "TrackSummary",
     "Tracker",
+    "Trial",
     "Volume",
     "VolumeScore",
     "VolumeSettings",
@@ -92,6 +105,7 @@ __all__ = [
     "adapt",
     "batch",
     "evaluate",
+    "export",
     "locate",
     "open_clip",
     "read_plan",

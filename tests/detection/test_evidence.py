@@ -57,5 +57,6 @@ def test_a_bent_shaft_with_a_gap_is_traced_to_its_entry_past_a_stray_line(bend):
     maps[Map.SHAFT, 55, :] = 5
     tip, heading = complex(*shaft_px[0]), (1 + 0.4j) / abs(1 + 0.4j)
     traced_px = trace_shaft(read_maps(maps, View((0, 0, 256, 256))), tip, heading)
+    traced_px = traced_px[:, None].view(float)
     assert distances_to_path(traced_px[:-1], shaft_px).max() < 1.5
     assert traced_px[-1] == pytest.approx(shaft_px[-1], abs=5)

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from needletrace.cli.messages import print_columns
 
 if TYPE_CHECKING:
+    from needletrace.evaluation.sensor import SensorScore
     from needletrace.evaluation.tracks import TrackScore
     from needletrace.evaluation.volumes import VolumeScore
 
@@ -26,16 +27,21 @@ def evaluate(
     result: Annotated[Path, Parameter(name="DIR", help="A folder that track or locate wrote.")],
     /,
     *,
-    labels: Annotated[Path, Parameter(help="labels.csv for a clip, needles.json for a volume.")],
+    labels: Annotated[
+        Path, Parameter(help="labels.csv or a sensor's log for a clip, needles.json for a volume.")
+    ],
     as_json: Annotated[bool, Parameter(name="--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a result against labels."""
+    from needletrace.evaluation.sensor import SensorScore
     from needletrace.evaluation.tracks import TrackScore
     from needletrace.jobs.evaluate import evaluate as score_result
 
     score = score_result(result, labels)
     if as_json:
         print(json.dumps(score.to_dict(), indent=2, allow_nan=False))
+    elif isinstance(score, SensorScore):
+        print_columns(_sensor_lines(score))
     else:
         print_columns(
             _track_lines(score) if isinstance(score, TrackScore) else _volume_lines(score)
@@ -69,6 +75,19 @@ def _track_lines(score: "TrackScore") -> list[tuple[str, str]]:
     if score.missed_frames:
         lines.insert(4, ("  of tips that were given", _amount(score.found_tip_error_mean, units)))
     return lines
+
+
+def _sensor_lines(score: "SensorScore") -> list[tuple[str, str]]:
+    rows = ([*row, shift] for row, shift in zip(score.rotation, score.translation_mm, strict=True))
+    matrix = [" ".join(f"{value:9.4f}" for value in row) for row in rows]
+    return [
+        ("Seen tips compared", f"{score.compared_frames} of {score.frames} frames"),
+        ("The images lag by", f"{1000 * score.lag_s:.0f} ms"),
+        *zip(("Sensor to track, mm", "", ""), matrix, strict=True),
+        ("Tip error, mean", _amount(score.tip_error_mean, "mm")),
+        ("Tip error, median", _amount(score.tip_error_median, "mm")),
+        ("Tip error, 95th percentile", _amount(score.tip_error_p95, "mm")),
+    ]
 
 
 def _volume_lines(score: "VolumeScore") -> list[tuple[str, ...]]:

@@ -25,6 +25,7 @@ COMMANDS = {
     "live": "Track a scanner's, a camera's or a replayed stream as it comes.",
     "review": "Check and correct a result in the browser.",
     "evaluate": "Score a result against labels.",
+    "export": "Make a video, a still or plots of a result.",
     "simulate": "Make a labelled clip or volume.",
     "train": "Rebuild the detector, or adapt it to your scanner.",
     "batch": "Track or locate in many inputs, on all cores.",

@@ -48,10 +48,30 @@ class TrackOptions:
         Path | None, Parameter(help="PLUS's device set file, for the probe's calibration.")
     ] = None
 
+    target: Annotated[
+        str | None,
+        Parameter(
+            help="X,Y: a pixel to give the distance and the miss for.", allow_leading_hyphen=True
+        ),
+    ] = None
+    scale: Annotated[
+        str | None,
+        Parameter(help="X1,Y1,X2,Y2,MM: two pixels and their distance, for the spacing."),
+    ] = None
+    topic: Annotated[
+        str | None, Parameter(help="The images' topic, in a ROS bag with several.")
+    ] = None
+
     def settings(self) -> "TrackSettings":
         from needletrace import TrackSettings
 
         crop: Any = self.crop and options.parse_numbers(self.crop, "--crop", (4,), "100,50,700,500")
+        target: Any = self.target and options.parse_numbers(
+            self.target, "--target", (2,), "400,250"
+        )
+        scale: Any = self.scale and options.parse_numbers(
+            self.scale, "--scale", (5,), "610,40,610,290,50"
+        )
         return TrackSettings(
             entry_px=options.parse_entry(self.entry),
             spacing_mm=options.parse_spacing(self.spacing),
@@ -63,6 +83,9 @@ class TrackOptions:
             model=str(self.model) if self.model else None,
             depths=str(self.depths) if self.depths else None,
             crop_px=crop,
+            target_px=target,
+            scale=scale,
+            topic=self.topic,
             probe_at=self.probe_at,
             pose_frame=self.pose_frame,
             pose_config=str(self.pose_config) if self.pose_config else None,
@@ -98,3 +121,7 @@ def track(
         )
     print_warnings(summary.warnings)
     print(f"{summary}. Saved in {out}")
+    if figures := [
+        f"{name} {value:.4g}" for name, value in vars(summary.trial).items() if value is not None
+    ]:
+        print(f"Trial: {', '.join(figures)}")

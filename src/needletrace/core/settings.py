@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, get_args
 
@@ -39,11 +40,19 @@ class TrackSettings:
     """From the file: a pixel's width over its height, for angles without a spacing."""
     pose_frame: str | None = None
     pose_config: str | None = None
+    target_px: Pair | None = None
+    scale: tuple[float, ...] | None = None
+    """(x1, y1, x2, y2, mm): two pixels and the distance between them, in place of `spacing_mm`."""
+    topic: str | None = None
+    depths_zero_s: float | None = None
+    """Worked out: the first frame's time on the depth log's clock."""
 
     def __post_init__(self) -> None:
         vars(self).update(
             {role: getattr(self, role) and os.fspath(getattr(self, role)) for role in self.FILES},
-            entry_px=checked_entry(self.entry_px),
+            entry_px=checked_point(self.entry_px, "entry_px"),
+            target_px=checked_point(self.target_px, "target_px"),
+            scale=checked_scale(self.scale),
             spacing_mm=checked_spacing(self.spacing_mm),
             fps=checked_fps(self.fps),
             stills=bool(self.stills),
@@ -78,11 +87,25 @@ def checked_box(box_px: Box | None) -> Box | None:
     return left, top, right, bottom
 
 
-def checked_entry(entry_px: Pair | None) -> Pair | None:
-    if entry_px is None:
+def checked_point(point_px: Pair | None, name: str) -> Pair | None:
+    if point_px is None:
         return None
-    x, y = _numbers(entry_px, (2,), "entry_px", "(x, y)")
+    x, y = _numbers(point_px, (2,), name, "(x, y)")
+    if name == "target_px" and not math.isfinite(x + y):
+        raise InputError(f"The target {x:g},{y:g} is no place. Give --target as X,Y in pixels.")
     return x, y
+
+
+def checked_scale(scale: Sequence[float] | None) -> tuple[float, ...] | None:
+    if scale is None:
+        return None
+    x1, y1, x2, y2, length_mm = numbers = _numbers(scale, (5,), "scale", "(x1, y1, x2, y2, mm)")
+    if not (5 <= math.hypot(x2 - x1, y2 - y1) < math.inf and 0 < length_mm < math.inf):
+        raise InputError(
+            "--scale needs two points at least 5 pixels apart, and the millimetres between them, "
+            "as in --scale 610,40,610,290,50."
+        )
+    return tuple(numbers)
 
 
 def checked_spacing(spacing_mm: float | Pair | None) -> Pair | None:
@@ -108,7 +131,7 @@ def checked_fps(fps: float | None) -> float | None:
 
 
 def _numbers(
-    value: float | Pair | Box, counts: tuple[int, ...], name: str, form: str
+    value: float | Sequence[float], counts: tuple[int, ...], name: str, form: str
 ) -> list[float]:
     numbers = np.ravel(value)
     if len(numbers) not in counts or numbers.dtype.kind not in "uif":

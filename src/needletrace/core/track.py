@@ -55,15 +55,28 @@ class Estimate:
     speed_mm_s: float | None = None
     """The rate of insertion. Negative while the needle is pulled back."""
     curvature_per_mm: float | None = None
-    """Positive where the needle turns clockwise on screen on its way to the tip."""
+    """At the tip. Positive where the needle turns clockwise on screen as it goes in."""
     shaft_px: Polyline | None = None
     """(points, 2), from the tip back towards the entry. None where no shaft is known."""
     reason: str = ""
     """Why the status is not `seen`: a key of `ADVICE`."""
     world_mm: tuple[float, float, float] | None = None
     """The tip in the frame of the probe's poses, where there is a valid one."""
+    tip_r95_mm: float | None = None
+    curvature_r95_per_mm: float | None = None
+    """The true curvature lies within this of `curvature_per_mm` 95 times in 100."""
+    deflection_mm: float | None = None
+    """How far the tip lies clockwise of the line along which the shaft enters."""
+    target_distance_mm: float | None = None
+    target_miss_mm: float | None = None
+    """How far clockwise of the target the tip will pass, if it keeps its bend."""
 
     __eq__ = same_fields
+
+    @property
+    def entry_px(self) -> Pair | None:
+        """Where the shaft comes into the image, or first shows."""
+        return None if self.shaft_px is None else tuple(self.shaft_px[-1].tolist())
 
     def is_doubtful(self, with_tips: range = range(0), spacing_mm: Pair | None = None) -> bool:
         """Whether it deserves a second look. `with_tips` runs from the first tip to the last."""

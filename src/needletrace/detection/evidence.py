@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -32,6 +33,15 @@ class Candidate:
     """The probability that a tip here is visible, and not a guess at what a shadow hides."""
 
 
+class Ridge(NamedTuple):
+    """The middle of a shaft's echo, at stations from the tip back."""
+
+    points_px: Array
+    """As x + iy."""
+    weights: Array
+    """From 0, where nothing shows, to 1."""
+
+
 @dataclass(frozen=True, slots=True)
 class Evidence:
     view: View
@@ -42,6 +52,8 @@ class Evidence:
     planes: Array
     """(cells, cells, 5): the log odds of a tip near each cell, then the `Map` planes of the shaft,
     of whether a tip shows, and of its heading."""
+    shaft: tuple[Array, Ridge | None] | None = None
+    """The likeliest tip's rough shaft and its ridge, in the frames in which those were traced."""
 
     @property
     def shaft_logits(self) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 
@@ -13,6 +13,7 @@ from needletrace.detection.evidence import Evidence, read_maps
 from needletrace.detection.layout import network_inputs
 from needletrace.detection.screen import inversion_vote, live_window, sector_within
 from needletrace.detection.sector import find_sector
+from needletrace.detection.shaft import trace_ridge, trace_shaft
 from needletrace.detection.view import View
 
 # Long enough for a slow needle to show as a change, and short enough for the probe to stay put.
@@ -24,6 +25,8 @@ _VOTE_KEPT = 0.7
 _REPEAT_GREY_LEVELS = 2
 _LONGEST_REPEAT_S = 0.2
 _MOST_GAIN = 4
+# A shaft changes slowly, and is carried along with its tip in between.
+_TRACE_GAP_S, _LEAST_ODDS_TO_TRACE = 0.09, 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +37,22 @@ class Look:
     square: Pixels
     earlier: Pixels | None
     mirrorings: tuple[bool, ...]
+    pixels: Pixels | None = None
+    """The whole image, if its shaft is to be traced."""
 
     def evidence(self, detector: Detector) -> Evidence:
         """Averaging the logits keeps only what shows both in the image and in its mirror."""
         inputs = network_inputs(self.square, self.earlier)
         first, *rest = (detector.maps(self.view, inputs, mirrored=m) for m in self.mirrorings)
-        return read_maps(sum(rest, first) / len(self.mirrorings) if rest else first, self.view)
+        found = read_maps(sum(rest, first) / len(self.mirrorings) if rest else first, self.view)
+        if self.pixels is None or not found.candidates or found.total_odds < _LEAST_ODDS_TO_TRACE:
+            return found
+        rough_px = trace_shaft(found, found.candidates[0].tip_px, found.candidates[0].heading)
+        if rough_px is None:
+            return found
+        return replace(
+            found, shaft=(rough_px, trace_ridge(self.pixels, rough_px, self.view.unit_px))
+        )
 
 
 def look_at_still(detector: Detector, pixels: Pixels) -> Look:
@@ -50,7 +63,7 @@ def look_at_still(detector: Detector, pixels: Pixels) -> Look:
     view = View(box, max(votes, key=votes.__getitem__))
     square = view.square(pixels)
     gain = min(255 / max(int(square.max()), 1), _MOST_GAIN)
-    return Look(view, cv2.convertScaleAbs(square, alpha=gain), None, (False, True))
+    return Look(view, cv2.convertScaleAbs(square, alpha=gain), None, (False, True), pixels)
 
 
 class Viewfinder:
@@ -61,7 +74,7 @@ class Viewfinder:
         self._view: View | None = None
         self._boxes: deque[Box] = deque(maxlen=5)
         self._votes: dict[Side, float] = {}
-        self._next_survey_s = -math.inf
+        self._next_survey_s = self._traced_s = -math.inf
         self._survey_gap_s = _SURVEY_GAPS_S[0]
         self._recent: deque[tuple[float, Array]] = deque()
         self._last: tuple[float, Array] | None = None
@@ -87,7 +100,16 @@ class Viewfinder:
             recent.append(self._last)
         # Mirroring every other frame gives two opinions for the price of one.
         self._mirrored = not self._mirrored
-        return Look(self._view, square, earlier, (self._mirrored,))
+        if time_s - self._traced_s < _TRACE_GAP_S:
+            return Look(self._view, square, earlier, (self._mirrored,))
+        self._traced_s = time_s
+        return Look(
+            self._view,
+            square,
+            earlier,
+            (self._mirrored,),
+            ~pixels if self._inversion > 0 else pixels,
+        )
 
     def _repeats(self, square: Pixels, time_s: float) -> bool:
         return (

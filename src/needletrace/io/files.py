@@ -3,9 +3,11 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from needletrace.core.errors import InputError
 
 
 def draft_name() -> str:
@@ -23,6 +25,21 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(out: Path, overwrite: bool, inputs: Iterable[str | Path | None]) -> Iterator[Path]:
+    """As `replacing`, for a file that the user names. It is checked before the slow work."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out a file.")
+    if out.exists() and any(each and Path(each).exists() and out.samefile(each) for each in inputs):
+        raise InputError(f"{out} is an input, and would be replaced. Choose another --out.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(out) as draft:
+        draft.touch()
+        yield draft
 
 
 @contextmanager

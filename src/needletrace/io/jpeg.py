@@ -12,6 +12,8 @@ _DAMAGE = re.compile(r"premature|bad huffman|instead of|(\d\d+|[89]) extraneous"
 def check_jpeg(jpeg: bytes, path: Path) -> None:
     import simplejpeg
 
+    if not jpeg.startswith(b"\xff\xd8"):
+        return
     try:
         simplejpeg.decode_jpeg(jpeg, "GRAY", min_height=1, min_width=1, strict=True)
     except ValueError as error:

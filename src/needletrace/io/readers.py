@@ -31,6 +31,7 @@ READERS = {
         "recordings.sequence.open_sequence",
         "volumes.raster.read_raster_volume",
     ),
+    "bag": Reader(rb"#ROSBAG V|SQLite format 3|\x89MCAP", "recordings.ros_bag.open_bag"),
     "nifti": Reader(rb"\x1f\x8b|.{344}n\+1|.{4}n\+2", volume="volumes.nifti.read_nifti"),
     "other": Reader(b"", "recordings.video.open_video"),
 }

@@ -172,8 +172,10 @@ def _decimal_mark(records: Iterable[tuple[int, list[str]]], delimiter: str) -> s
 
 
 def _is_comment(cells: list[str], columns: list[str]) -> bool:
-    """A row with a number in it is data, as needles get names such as "# 1"."""
+    """Or a spreadsheet's total. A row with a number is data, as needles get names like "# 1"."""
     looks_like_one = cells[0].startswith("# " if len(cells) >= len(columns) else "#")
+    if re.fullmatch(r"(grand )?total|sum|mean|average", cells[0].strip(":"), re.IGNORECASE):
+        return True
     return looks_like_one and not any(re.fullmatch(r"[-+\d.,]+", cell) for cell in cells)
 
 

@@ -15,6 +15,7 @@ from needletrace.core.arrays import Polyline
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate, Status
+from needletrace.core.trial import Trial, TrialLog
 from needletrace.core.version import __version__
 from needletrace.io.json_file import Xy, checked, read_json
 from needletrace.io.kinds import TRACK, TRACK_CSV, TRACK_JSON
@@ -30,8 +31,10 @@ COLUMNS = (
     *("tip_x_px", "tip_y_px", "tip_x_mm", "tip_y_mm", "tip_r95_px", "angle_deg"),
     *("length_px", "length_mm", "speed_mm_s", "curvature_per_mm", "confidence", "reason"),
     *("world_x_mm", "world_y_mm", "world_z_mm"),
+    *("entry_x_px", "entry_y_px", "tip_r95_mm", "curvature_r95_per_mm", "deflection_mm"),
+    *("target_distance_mm", "target_miss_mm"),
 )
-_MEASURES = COLUMNS[8:14]
+_MEASURES, _STEERING = COLUMNS[8:14], COLUMNS[21:]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class TrackHeader:
     product_version: str = __version__
     warnings: tuple[str, ...] = ()
     networks: dict[str, str] = field(default_factory=dict)
+    start_s: float = 0.0
+    """The first frame's time on the recorder's own clock."""
 
     @property
     def inputs(self) -> Inputs:
@@ -72,9 +77,11 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
         *(getattr(estimate, name) for name in _MEASURES),
         *(estimate.confidence, estimate.reason),
         *(estimate.world_mm or (None,) * 3),
+        *(estimate.entry_px or (None, None)),
+        *(getattr(estimate, name) for name in _STEERING),
     )
     return {
-        name: round(float(cell), 6 if name in ("time_s", "curvature_per_mm") else 3)
+        name: round(float(cell), 6 if name.endswith(("time_s", "per_mm")) else 3)
         if isinstance(cell, float | np.floating)
         else cell
         for name, cell in zip(COLUMNS, cells, strict=True)
@@ -87,6 +94,7 @@ class TrackWriter:
     def __init__(self, folder: Path, header: TrackHeader) -> None:
         self.warnings = list(header.warnings)
         """May grow until the writer closes."""
+        self._log, self._stills = TrialLog(), header.settings.stills
         with ExitStack() as files:
             self._csv = files.enter_context(open_for_text(folder / TRACK_CSV))
             self._json = files.enter_context((folder / TRACK_JSON).open("wb"))
@@ -104,14 +112,20 @@ class TrackWriter:
         shaft = estimate.shaft_px
         points = None if shaft is None else np.round(shaft.astype(float), 2).tolist()
         line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
+        self._log.add(estimate)
         self._pending.append((cells_of(estimate), self._separator + line))
         self._separator = ",\n"
         if len(self._pending) >= 25:
             self.flush()
 
+    @property
+    def trial(self) -> Trial:
+        return Trial() if self._stills else self._log.trial()
+
     def flush(self) -> None:
         """Hand what has been added to the operating system, so that it survives a kill."""
-        ending = f'\n],\n"warnings": {json.dumps(self.warnings)}}}\n'.encode()
+        trial = json.dumps(asdict(self.trial))
+        ending = f'\n],\n"trial": {trial},\n"warnings": {json.dumps(self.warnings)}}}\n'.encode()
         self._json.write("".join(line for _, line in self._pending).encode() + ending)
         self._json.truncate()
         self._json.seek(-len(ending), os.SEEK_CUR)
@@ -187,5 +201,5 @@ def _estimate(row: Row, frame: int, shaft_px: Polyline | None) -> Estimate:
         shaft_px=shaft_px,
         reason=row.text("reason"),
         world_mm=None if x is None or y is None or z is None else (x, y, z),
-        **{name: row.number(name) for name in _MEASURES},
+        **{name: row.number(name) for name in (*_MEASURES, *_STEERING)},
     )

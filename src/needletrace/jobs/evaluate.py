@@ -9,11 +9,13 @@ from needletrace.core.arrays import Pair
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.track import Estimate
+from needletrace.evaluation.sensor import SensorScore, score_against_sensor
 from needletrace.evaluation.tracks import TrackScore, score_track
 from needletrace.evaluation.volumes import VolumeScore, score_needles
 from needletrace.io.kinds import NEEDLES_JSON
 from needletrace.io.labels import Label, label_from, read_labels
 from needletrace.io.plans.needles_json import read_needles
+from needletrace.io.sensor_log import is_sensor_log, read_sensor_log
 from needletrace.results.implant import LocateResult
 from needletrace.results.opening import types_in
 from needletrace.results.track import Track
@@ -21,10 +23,13 @@ from needletrace.results.track import Track
 Labels = str | Path | Iterable[Label | Estimate] | Iterable[Needle]
 
 
-def evaluate(result: str | Path | Track | LocateResult, labels: Labels) -> TrackScore | VolumeScore:
+def evaluate(
+    result: str | Path | Track | LocateResult, labels: Labels
+) -> TrackScore | VolumeScore | SensorScore:
     """Compare what `track` or `locate` gave, or the folder that it wrote, with the truth.
 
-    `labels` is the path of a `labels.csv` or a `needles.json`. Or, for a track, `Label`s or a
+    `labels` is the path of a `labels.csv`, a sensor's log or a `needles.json`.
+    Or, for a track, `Label`s or a
     simulated clip's `truth`; for a volume, `Needle`s.
 
     Raises
@@ -45,6 +50,12 @@ def evaluate(result: str | Path | Track | LocateResult, labels: Labels) -> Track
     else:
         name = "the track"
     header, estimates = result.header, result.estimates
+    if path and is_sensor_log(path):
+        log = read_sensor_log(path)
+        try:
+            return score_against_sensor(estimates, log, header.start_s)
+        except InputError as error:
+            raise InputError(f"{path} does not fit {name}. {error}") from None
     if not all(isinstance(each, Label | Estimate) for each in given):
         raise InputError("A track is scored against a labels.csv, or a list of Label or Estimate.")
     truth = read_labels(path) if path else [*map(_as_label, given)]

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from needletrace.core.clip import Clip
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.io.readers import STREAMS, reader
@@ -13,7 +14,7 @@ from needletrace.io.recordings.reopening import as_tracked, open_for
 from needletrace.io.streams.inbox import Arrival, Inbox
 from needletrace.io.streams.sources import Replay, Source
 from needletrace.jobs.live_recording import Recorder
-from needletrace.jobs.track_setup import completed, notes_on
+from needletrace.jobs.track_setup import completed, notes_on, with_depths_zero
 from needletrace.live.follower import Follower, TrackedFrame
 from needletrace.live.server import LOOPBACK, Server
 from needletrace.live.updates import LiveUpdate, messages_for, plain_placement, tip_pose
@@ -65,7 +66,9 @@ def track_live(
     frames, settings, warnings = _open_source(str(source), settings)
     inputs["replayed"] = source if isinstance(frames, Replay) else None
     # A recording has the times, depths and poses in it, so its settings must not apply them again.
-    recorded = replace(settings, fps=None, depths=None, pose_config=None)
+    recorded = replace(
+        settings, fps=None, depths=None, pose_config=None, topic=None, depths_zero_s=None
+    )
     follower = Follower(recorded, tracker_for, notify)
     update = LiveUpdate(point=point)
     with ExitStack() as running:
@@ -122,7 +125,7 @@ def _open_source(address: str, settings: TrackSettings) -> tuple[Source, TrackSe
         notes = ["--fps is not used: images bring their own timestamps."] * (
             scheme == "igtl" and bool(settings.fps)
         )
-        settings = replace(settings, model=settings.model and str(Path(settings.model).resolve()))
+        settings = completed(settings, Clip(lambda: iter(())))
         return (
             reader(STREAMS[scheme])(address, settings.fps),
             settings,
@@ -133,7 +136,7 @@ def _open_source(address: str, settings: TrackSettings) -> tuple[Source, TrackSe
             f"{address} does not exist. Give igtl://HOST:PORT, camera:N or a recording."
         )
     clip = open_for(settings, address)
-    settings = completed(settings, clip)
+    settings = with_depths_zero(completed(settings, clip), clip, can_reread=True)
     return Replay(as_tracked(clip, settings)), settings, notes_on(settings, clip)
 
 

@@ -1,7 +1,7 @@
 """Tracks a whole recording, into memory or into a folder."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -15,13 +15,14 @@ from needletrace.core.clip import Clip, Frame, Side
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import ADVICE, Estimate, Status
+from needletrace.core.trial import Trial
 from needletrace.io.inputs import fingerprint
 from needletrace.io.kinds import CORRECTIONS_JSON, REPORT_HTML
 from needletrace.io.recordings.opening import clip_from_arrays, with_series
 from needletrace.io.recordings.read_ahead import read_ahead
 from needletrace.io.recordings.reopening import as_tracked, open_for
 from needletrace.io.track_files import TrackHeader, TrackWriter
-from needletrace.jobs.track_setup import FrameSample, completed, notes_on
+from needletrace.jobs.track_setup import FrameSample, completed, notes_on, with_depths_zero
 from needletrace.results.result import saving
 from needletrace.results.track import Track
 from needletrace.tracking.tracker import tracker_for
@@ -38,6 +39,7 @@ class TrackSummary:
 
     frames_by_status: Counter[Status]
     warnings: tuple[str, ...]
+    trial: Trial
 
     def __str__(self) -> str:
         counts = self.frames_by_status
@@ -62,6 +64,9 @@ def track(
     probe_at: Side | None = None,
     pose_frame: str | None = None,
     pose_config: str | Path | None = None,
+    target_px: Pair | None = None,
+    scale: Sequence[float] | None = None,
+    topic: str | None = None,
 ) -> Track:
     """Follow a needle's tip through a recording.
 
@@ -78,7 +83,7 @@ def track(
         Treat the frames as unrelated images, which may differ in size.
     causal
         Use no later frames, as in live tracking.
-    view, method, model, crop_px, probe_at
+    view, method, model, crop_px, probe_at, target_px
         As for `Tracker`.
     depths
         A CSV file of a robot's `depth_mm` by `frame`, `source` or `time_s`. Or the millimetres
@@ -88,6 +93,10 @@ def track(
     pose_frame, pose_config
         The frame of a PLUS sequence's transforms in which to give `world_mm`, such as "Reference",
         and a device set file with the fixed transforms that the sequence lacks.
+    scale
+        (x1, y1, x2, y2, mm): two pixels and the distance between them, in place of `spacing_mm`.
+    topic
+        The images' topic, in a ROS bag that has several.
 
     Raises
     ------
@@ -101,14 +110,25 @@ def track(
     ['absent', 'absent']
     """
     log = depths if isinstance(depths, str | PathLike) else None
-    options: tuple[Any, ...] = entry_px, spacing_mm, fps, stills, causal, view, method, model, log
-    others: dict[str, Any] = {
+    options: dict[str, Any] = {
+        "entry_px": entry_px,
+        "spacing_mm": spacing_mm,
+        "fps": fps,
+        "stills": stills,
+        "causal": causal,
+        "view": view,
+        "method": method,
+        "model": model,
+        "depths": log,
         "crop_px": crop_px,
         "probe_at": probe_at,
         "pose_frame": pose_frame,
         "pose_config": pose_config,
+        "target_px": target_px,
+        "scale": scale,
+        "topic": topic,
     }
-    settings = TrackSettings(*options, **others)
+    settings = TrackSettings(**options)
     if times_s is not None and fps is not None:
         raise InputError("Give either times_s or fps.")
     depths_mm = None if isinstance(depths, str | PathLike) else depths
@@ -145,11 +165,15 @@ def track_to_folder(
         writer.warnings += [*job.warnings(), *(page.warnings if page else ())]
         if page:
             page.write(staging / REPORT_HTML, writer.warnings)
-    counts, warnings = job.frames_by_status, writer.warnings
+    counts, warnings, trial = job.frames_by_status, writer.warnings, writer.trial
     if Path(out, CORRECTIONS_JSON).exists():
         corrected = Track.load(out)
-        counts, warnings = Counter(corrected.status), list(corrected.warnings)
-    return TrackSummary(counts, (*warnings, *notes))
+        counts, warnings, trial = (
+            Counter(corrected.status),
+            list(corrected.warnings),
+            corrected.trial,
+        )
+    return TrackSummary(counts, (*warnings, *notes), trial)
 
 
 class _Job:
@@ -168,7 +192,9 @@ class _Job:
         else:
             clip = recording if isinstance(recording, Clip) else clip_from_arrays(recording)
         settings = completed(settings, clip)
-        self.clip = as_tracked(with_series(clip, times_s, depths_mm), settings)
+        clip = with_series(clip, times_s, depths_mm)
+        settings = with_depths_zero(settings, clip, can_reread=not isinstance(recording, Iterator))
+        self.clip = as_tracked(clip, settings)
         self.frames_by_status: Counter[Status] = Counter()
         self._doubts: Counter[str] = Counter()
         self._tracker, self._sample = tracker_for(settings), FrameSample()
@@ -178,6 +204,7 @@ class _Job:
             input_fingerprint=fingerprint(path) if path else None,
             model_version=self._tracker.model_version,
             networks=self._tracker.networks,
+            start_s=clip.start_s,
         )
 
     def estimates(self, stream: Iterable[Frame]) -> Iterator[Estimate]:

@@ -1,5 +1,6 @@
 """What a recording adds to the user's settings, for files and replays alike."""
 
+import math
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -10,13 +11,17 @@ import numpy as np
 from needletrace.core.arrays import Pair, box_size
 from needletrace.core.clip import Clip, Frame, Region
 from needletrace.core.errors import InputError
-from needletrace.core.settings import TrackSettings
-from needletrace.io.recordings.opening import spacing_for
+from needletrace.core.settings import RowSpacing, TrackSettings
+from needletrace.core.track import SURE_CONFIDENCE
+from needletrace.io.recordings.depths import read_depth_log
+from needletrace.io.recordings.opening import overridden, spacing_for
+from needletrace.tracking.depth_check import matching_zero_s
 from needletrace.tracking.out_of_plane import CROSS_SECTION_NOTE
 from needletrace.tracking.tracker import tracker_for
 
 FRAMES_TO_CHOOSE_REGION = 24
 _SAMPLED_FRAMES = 6
+_SAME_CLOCK_S = 0.5
 
 
 def completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
@@ -31,6 +36,14 @@ def completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
             replace(clip, spacing_mm=region.spacing_mm),
             replace(settings, region_px=region.box),
         )
+    if settings.scale:
+        x1, y1, x2, y2, length_mm = settings.scale
+        row_mm = length_mm / math.hypot(
+            (x2 - x1) * spacing_for(clip, RowSpacing((1, 1)))[0], y2 - y1
+        )
+        if settings.spacing_mm and not math.isclose(settings.spacing_mm[1], row_mm):
+            raise InputError("--scale and --spacing give two spacings. Keep one.")
+        settings = replace(settings, spacing_mm=RowSpacing((row_mm, row_mm)))
     given = {role: getattr(settings, role) for role in settings.FILES}
     paths: dict[str, Any] = {role: Path(path).resolve() for role, path in given.items() if path}
     return replace(
@@ -44,12 +57,45 @@ def completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
     )
 
 
+def with_depths_zero(settings: TrackSettings, clip: Clip, *, can_reread: bool) -> TrackSettings:
+    """Sets a depth log's clock: to the frames', the recorder's, or else by the tip's movement."""
+    log = (
+        read_depth_log(Path(settings.depths))
+        if settings.depths and settings.depths_zero_s is None
+        else None
+    )
+    if log is None or log.times_s is None or log.depths_mm is None:
+        return settings
+    first_s, last_s = log.times_s[[0, -1]].tolist()
+    for zero_s in clip.start_s, 0.0:
+        if first_s - _SAME_CLOCK_S <= zero_s <= last_s:
+            return replace(settings, depths_zero_s=zero_s)
+    if not (can_reread and settings.spacing_mm):
+        return replace(settings, depths_zero_s=first_s)
+    found = tracker_for(settings).follow(
+        overridden(clip, spacing_mm=None, fps=settings.fps), causal=True
+    )
+    tips = [
+        (e.time_s, *e.tip_mm, e.angle_deg)
+        for e in found
+        if e.tip_mm and e.confidence >= SURE_CONFIDENCE
+    ]
+    return replace(
+        settings, depths_zero_s=matching_zero_s(np.array(tips, float), log.times_s, log.depths_mm)
+    )
+
+
 def notes_on(settings: TrackSettings, clip: Clip | None) -> list[str]:
     notes = list(clip.warnings) if clip else []
     if clip and clip.counts and not settings.stills:
         missing = round(clip.counts[-1]) + 1 - len(clip.counts)
         notes.append(
             f"The images' numbers skip {missing}. With --fps, those count as dropped frames."
+        )
+    if clip and settings.depths_zero_s not in (None, 0, clip.start_s):
+        notes.append(
+            "The depth log has its own clock. The first frame was taken to be at "
+            f"{settings.depths_zero_s:.2f} s on it."
         )
     if box := settings.region_px:
         notes.append(

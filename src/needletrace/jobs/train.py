@@ -9,7 +9,7 @@ from typing import Literal
 
 from needletrace.core.errors import InputError
 from needletrace.detection.detector import Detector
-from needletrace.io.files import replacing
+from needletrace.io.files import new_file
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
 
 Network = Literal["default", "mlp-kalman", "echoes", "scorer"]
@@ -30,15 +30,7 @@ def model_file(
     """A path to write the model to. Whatever can be checked before the slow work is."""
     if seed < 0 or (steps is not None and steps < 1):
         raise InputError("Give a --seed of 0 or more, and --steps of 1 or more.")
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out a file, such as {out / 'model.onnx'}.")
-    if out.exists() and any(each and Path(each).exists() and out.samefile(each) for each in inputs):
-        raise InputError(f"{out} is an input, and would be replaced. Choose another --out.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Choose another --out, or add --overwrite to replace it.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as draft:
-        draft.touch()
+    with new_file(out, overwrite, inputs) as draft:
         yield draft
 
 

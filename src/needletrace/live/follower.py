@@ -95,7 +95,9 @@ class Follower:
                 self._notify(
                     "--entry, --spacing and --crop were for the first image, and are not used now."
                 )
-            settings = replace(settings, entry_px=None, spacing_mm=None, crop_px=None)
+            settings = replace(
+                settings, entry_px=None, spacing_mm=None, crop_px=None, scale=None, target_px=None
+            )
         settings = replace(settings, spacing_mm=settings.spacing_mm or arrival.spacing_mm)
         if settings == self._settings:
             self._tracker.reset()

@@ -1,19 +1,23 @@
 """What tracking a recording gives, and how it is saved."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar, Self, get_args
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Pixels
+from needletrace.core.arrays import Array, Pair, Pixels
 from needletrace.core.clip import Clip
 from needletrace.core.track import Estimate, Status
+from needletrace.core.trial import Trial, trial_of
+from needletrace.detection.margins import Margins
+from needletrace.io.files import replacing
 from needletrace.io.kinds import TRACK
 from needletrace.io.record import Inputs
 from needletrace.io.recordings.reopening import reopen
+from needletrace.io.tip_markups import write_tips
 from needletrace.io.track_files import COLUMNS, TrackHeader, cells_of, read_track, write_track
 from needletrace.results.result import Result, Table
 from needletrace.reviewing.clip import CorrectedClip
@@ -21,11 +25,32 @@ from needletrace.viewer.overlays import frame_picture
 from needletrace.viewer.report import TrackReport
 
 
+class _Column:
+    """The field of `Estimate` that has this attribute's name, as an array."""
+
+    def __init__(self, width: int = 0, dtype: type = float) -> None:
+        self._empty, self._dtype = (np.nan,) * width or np.nan, dtype
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, track: Any, _: type | None = None) -> Array:
+        values = (getattr(each, self._name) for each in (track.estimates if track else ()))
+        column: Array = np.array(
+            [self._empty if each is None else each for each in values], self._dtype
+        )
+        column.flags.writeable = False
+        if track:
+            vars(track)[self._name] = column
+        return column
+
+
 @dataclass(frozen=True)
 class Track(Result):
     """A needle's tip in every frame of a recording.
 
-    The arrays are read-only, have one row a frame, and hold NaN where `track.csv` is empty.
+    Each field of `Estimate` is also a read-only array, with a row for each frame and NaN where
+    `track.csv` is empty.
     """
 
     kind: ClassVar = TRACK
@@ -55,87 +80,69 @@ class Track(Result):
     def warnings(self) -> tuple[str, ...]:
         return self.header.warnings
 
-    @cached_property
-    def status(self) -> Array:
-        """Strings, so that `track.tip_mm[track.status == "seen"]` picks the sure tips."""
-        return self._column("status", dtype=object)
+    status = _Column(dtype=object)
+    """Strings, so that `track.tip_mm[track.status == "seen"]` picks the sure tips."""
+    reason = _Column(dtype=object)
+    tip_px, tip_mm, entry_px, world_mm = _Column(2), _Column(2), _Column(2), _Column(3)
+    time_s, confidence, tip_r95_px, tip_r95_mm = _Column(), _Column(), _Column(), _Column()
+    angle_deg, length_px, length_mm, speed_mm_s = _Column(), _Column(), _Column(), _Column()
+    curvature_per_mm, curvature_r95_per_mm, deflection_mm = _Column(), _Column(), _Column()
+    target_distance_mm, target_miss_mm = _Column(), _Column()
 
-    @cached_property
-    def reason(self) -> Array:
-        """Why each frame is not `seen`, and "" where it is."""
-        return self._column("reason", dtype=object)
+    @property
+    def trial(self) -> Trial:
+        """The insertion, summed up."""
+        return Trial() if self.header.settings.stills else trial_of(self.estimates)
 
-    @cached_property
-    def time_s(self) -> Array:
-        return self._column("time_s")
+    def to_markups(self, path: str | Path) -> None:
+        """Write the `seen` and `corrected` tips for 3D Slicer, in world coordinates if any."""
+        with replacing(Path(path)) as draft:
+            write_tips(draft, self.estimates)
 
-    @cached_property
-    def tip_px(self) -> Array:
-        """(frames, 2), as (x, y)."""
-        return self._column("tip_px", (np.nan, np.nan))
-
-    @cached_property
-    def tip_mm(self) -> Array:
-        """(frames, 2), as (x, y). All NaN without spacing."""
-        return self._column("tip_mm", (np.nan, np.nan))
-
-    @cached_property
-    def world_mm(self) -> Array:
-        """(frames, 3): the tip in the frame of the probe's poses. NaN without a valid pose."""
-        return self._column("world_mm", (np.nan,) * 3)
-
-    @cached_property
-    def tip_r95_px(self) -> Array:
-        """The true tip lies within this radius 95 times in 100."""
-        return self._column("tip_r95_px")
-
-    @cached_property
-    def angle_deg(self) -> Array:
-        """Where the tip points in physical space: 0 is right and 90 is down."""
-        return self._column("angle_deg")
-
-    @cached_property
-    def length_px(self) -> Array:
-        return self._column("length_px")
-
-    @cached_property
-    def length_mm(self) -> Array:
-        return self._column("length_mm")
-
-    @cached_property
-    def speed_mm_s(self) -> Array:
-        return self._column("speed_mm_s")
-
-    @cached_property
-    def curvature_per_mm(self) -> Array:
-        return self._column("curvature_per_mm")
-
-    @cached_property
-    def confidence(self) -> Array:
-        return self._column("confidence")
-
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> dict[str, Any]:
         by_status = {name: int((self.status == name).sum()) for name in get_args(Status)}
-        return {"frames": len(self), **by_status}
+        return {"frames": len(self), **by_status, **asdict(self.trial)}
 
     def table(self) -> Table:
         return COLUMNS, (cells_of(each).values() for each in self.estimates)
 
-    def picture(self) -> Pixels:
+    def picture(self, input_path: str | Path | None = None, least_width_px: int = 0) -> Pixels:
         """The frame in which the needle is furthest in, with the tip's trail."""
-        at = max(
-            self.estimates, key=lambda each: (each.status == "seen", each.length_px or 0)
-        ).frame
-        [frame] = islice(self._frames(), at, at + 1)
-        trail = () if self.header.settings.stills else self.estimates[:at]
-        return frame_picture(frame.pixels, self.estimates[at], trail)
+        deepest = max(self.estimates, key=lambda each: (each.status == "seen", each.length_px or 0))
+        return next(self.pictures(input_path, least_width_px, first=deepest.frame))
+
+    def pictures(
+        self, input_path: str | Path | None = None, least_width_px: int = 0, first: int = 0
+    ) -> Iterator[Pixels]:
+        """Each frame from the `first`, without margins, on square pixels, with the overlay."""
+        settings, clip = self.header.settings, self.frames(input_path)
+        margins = Margins(settings.crop_px, stills=settings.stills)
+        trail_px: dict[tuple[int, int], Pair] = {}
+        aspect = np.divide(*settings.spacing_mm) if settings.spacing_mm else settings.pixel_aspect
+        for frame in islice(clip, margins.lead_frames):
+            margins.watch(frame.pixels)
+        for frame, estimate in zip(clip, self.estimates, strict=False):
+            if estimate.frame >= first:
+                margins.watch(frame.pixels)
+                down = max(least_width_px / (frame.pixels.shape[1] * aspect), 1 / aspect, 1)
+                yield frame_picture(
+                    margins.blanked(frame.pixels),
+                    estimate,
+                    trail_px.values(),
+                    settings,
+                    (down * aspect, down),
+                )
+            if estimate.tip_px and estimate.status in ("seen", "corrected") and not settings.stills:
+                trail_px[round(estimate.tip_px[0] / 3), round(estimate.tip_px[1] / 3)] = (
+                    estimate.tip_px
+                )
 
     def write_files(self, folder: Path) -> None:
         write_track(folder, self.header, self.estimates)
 
     def write_report(self, path: Path) -> None:
         with TrackReport(self.header, len(self), path.parent) as report:
-            for frame, estimate in zip(self._frames(), self.estimates, strict=True):
+            for frame, estimate in zip(self.frames(), self.estimates, strict=True):
                 report.add_frame(frame)
                 report.add(estimate)
             report.write(path, self.warnings)
@@ -144,11 +151,8 @@ class Track(Result):
     def under_review(folder: Path, input_path: str | Path | None) -> CorrectedClip:
         return CorrectedClip(folder, input_path)
 
-    def _frames(self) -> Clip:
-        return self._clip or reopen(self.header, order=[each.source for each in self.estimates])
-
-    def _column(self, name: str, empty: object = np.nan, dtype: type = float) -> Array:
-        values = (getattr(estimate, name) for estimate in self.estimates)
-        column: Array = np.array([empty if value is None else value for value in values], dtype)
-        column.flags.writeable = False
-        return column
+    def frames(self, input_path: str | Path | None = None) -> Clip:
+        """The recording, which is at `input_path` if it has moved."""
+        return self._clip or reopen(
+            self.header, input_path, [each.source for each in self.estimates]
+        )

@@ -9,13 +9,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from needletrace.core.arrays import Pair
+from needletrace.core.arrays import Array, Pair
 from needletrace.core.curve import resample
 from needletrace.core.paths import move_tip
+from needletrace.core.search import best_of
 from needletrace.core.track import SEEN_RADIUS_MM, SURE_CONFIDENCE
 from needletrace.tracking.method import Sighting
 
 STRIDE_MM, STRIDE_SLACK_MM = 4.0, 1.6
+MOST_APART_MM = 2.5
 _FEWEST_TO_CONDEMN = 2
 _LEAST_RADIUS_MM, _RADIUS_GROWTH = 1.5, 0.1
 
@@ -62,7 +64,7 @@ class DepthCheck:
         pushed_mm = depth_mm - self._anchor.depth_mm
         short_mm = pushed_mm - moved_mm.real
         is_elsewhere = abs(moved_mm.imag) > SEEN_RADIUS_MM + 0.3 * abs(moved_mm.real)
-        if is_elsewhere or (sighting.status != "predicted" and abs(short_mm) <= SEEN_RADIUS_MM):
+        if is_elsewhere or (sighting.status != "predicted" and abs(short_mm) <= MOST_APART_MM):
             return sighting
         radius_mm = _LEAST_RADIUS_MM + _RADIUS_GROWTH * abs(pushed_mm)
         if sighting.status != "predicted":  # Either may be right, so the radius takes in both.
@@ -96,3 +98,21 @@ def _moved_mm(start: _Mark, end: _Mark) -> complex:
     """Along the needle, plus i times across it."""
     heading = start.heading + end.heading + 1e-9
     return (end.tip_mm - start.tip_mm) / heading * abs(heading)
+
+
+def matching_zero_s(tips: Array, times_s: Array, depths_mm: Array) -> float:
+    """The time in a log at which a recording starts. `tips` has rows of time, x, y and angle."""
+    if len(tips) < 3 or not np.isfinite(tips).all():
+        return float(times_s[0])
+    frame_times_s, x_mm, y_mm, angles_deg = tips[:: len(tips) // 400 + 1].T
+    moves = np.diff(x_mm + 1j * y_mm) * np.exp(-1j * np.radians(angles_deg[1:]))
+    inserted_mm = np.append(0, moves.real.cumsum())
+
+    def misfit_mm(zero_s: float) -> float:
+        misses_mm = np.interp(frame_times_s + zero_s, times_s, depths_mm) - inserted_mm
+        return float(np.abs(misses_mm - misses_mm.mean()).mean())
+
+    earliest_s = times_s[0] - frame_times_s[-1] / 2
+    return best_of(
+        misfit_mm, earliest_s, max(times_s[-1] - frame_times_s[-1] / 2, times_s[0]), 0.05
+    )

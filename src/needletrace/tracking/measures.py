@@ -1,7 +1,9 @@
 """Turns a shaft in pixels into the angle, length, speed and bend that users read."""
 
+import cmath
 import math
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from needletrace.core.track import Estimate
 from needletrace.tracking.method import Sighting
 
 SPEED_WINDOW_S = 0.2
+_SHORTEST_BENT_MM, _VAGUEST_PER_MM = 12.0, 1 / 60
+_SDS_IN_95 = 1.96
 
 
 def describe(
@@ -31,7 +35,11 @@ def describe(
         )
     scaled = shaft_px * (spacing_mm or (aspect, 1.0))
     has_shaft = len(shaft_px) > 1
-    heading, curvature = _heading_and_curvature(scaled) if has_shaft else (None, None)
+    heading, curvature, deflection = _shape_of(scaled) if has_shaft else (None, None, None)
+    radius_px, sd_per_px = sighting.tip_r95_px, sighting.curvature_sd_per_px
+    doubt = None if sd_per_px is None or not spacing_mm else _SDS_IN_95 * sd_per_px / spacing_mm[1]
+    if not spacing_mm or path_length(scaled) < _SHORTEST_BENT_MM or (doubt or 0) > _VAGUEST_PER_MM:
+        curvature = deflection = doubt = None
     return Estimate(
         frame=index,
         status=sighting.status,
@@ -45,24 +53,49 @@ def describe(
         length_px=path_length(shaft_px) if has_shaft else None,
         length_mm=path_length(scaled) if has_shaft and spacing_mm else None,
         speed_mm_s=speed_mm_s,
-        curvature_per_mm=curvature if spacing_mm else None,
+        curvature_per_mm=curvature,
         shaft_px=shaft_px if has_shaft else None,
         reason=sighting.reason,
+        tip_r95_mm=radius_px * max(spacing_mm) if radius_px and spacing_mm else None,
+        curvature_r95_per_mm=doubt,
+        deflection_mm=deflection,
         world_mm=None
         if frame.pose is None
         else tuple((frame.pose @ [*shaft_px[0], 0, 1]).tolist()),
     )
 
 
-def _heading_and_curvature(shaft: Polyline) -> tuple[float, float]:
-    """The direction at the tip in degrees, and the mean turn per unit length."""
-    last, first = complex(*(shaft[0] - shaft[1])), complex(*(shaft[-2] - shaft[-1]))
-    between_middles = path_length(shaft) - (abs(last) + abs(first)) / 2
-    turn = float(np.angle(last * first.conjugate()))
-    curvature = turn / between_middles if between_middles > 1e-9 else 0.0
-    # The last segment's direction is that of its middle, half a segment short of the tip.
-    heading = np.angle(last * np.exp(0.5j * curvature * abs(last)))
-    return math.degrees(heading), curvature
+def _shape_of(shaft: Polyline) -> tuple[float, float, float]:
+    """The tip's direction in degrees, its turn per length, and its offset from the entry line."""
+    points = shaft[:, 0] + 1j * shaft[:, 1]
+    steps = (points[:-1] - points[1:] + 1e-12).tolist()
+
+    def end(outer: complex, inner: complex) -> tuple[complex, float]:
+        """A segment's direction is that of its middle, half a segment short of the end."""
+        turn = cmath.phase(outer / inner) / ((abs(outer) + abs(inner)) / 2)
+        return outer / abs(outer) * cmath.exp(0.5j * turn * abs(outer)), turn
+
+    (heading, curvature), (entering, _) = (
+        end(steps[0], steps[:2][-1]),
+        end(steps[-1], steps[-2:][0]),
+    )
+    return math.degrees(cmath.phase(heading)), curvature, float((sum(steps) / entering).imag)
+
+
+def aimed(estimate: Estimate, target_px: Pair | None, spacing_mm: Pair | None) -> Estimate:
+    """The estimate with its distance from a target, and the miss that its bend predicts."""
+    if not (target_px and spacing_mm and estimate.tip_mm):
+        return estimate
+    way = complex(*np.multiply(target_px, spacing_mm)) - complex(*estimate.tip_mm)
+    miss_mm = None
+    if estimate.angle_deg is not None:
+        ahead, curvature = (
+            way / cmath.exp(1j * math.radians(estimate.angle_deg)),
+            estimate.curvature_per_mm or 0,
+        )
+        # The distance from the circle, in a form that holds for a straight needle too.
+        miss_mm = (curvature * abs(ahead) ** 2 - 2 * ahead.imag) / (1 + abs(1j - curvature * ahead))
+    return replace(estimate, target_distance_mm=abs(way), target_miss_mm=miss_mm)
 
 
 class Speedometer:

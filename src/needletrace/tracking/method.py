@@ -37,6 +37,8 @@ class Sighting:
     """Why it is not `seen`, or why it would not be if its radius proved too wide."""
     sector_px: float = 0.0
     """The square root of the area of the sector's box. A `seen` tip must have it."""
+    curvature_sd_per_px: float | None = None
+    """Of the bend that the shaft has at its tip, where the method knows it."""
 
 
 class Method(ABC):

@@ -15,12 +15,12 @@ from needletrace.core.arrays import Array, Box, Pair, Pixels
 from needletrace.core.clip import UNTIMED_INTERVAL_S, Frame, Side
 from needletrace.core.errors import InputError
 from needletrace.core.images import GreyScale, to_grey
-from needletrace.core.settings import TrackSettings, checked_box, checked_entry, checked_spacing
+from needletrace.core.settings import TrackSettings, checked_box, checked_point, checked_spacing
 from needletrace.core.track import ADVICE, SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.tracking.depth_check import DepthCheck
 from needletrace.tracking.frame_checks import FreezeCheck, PoseCheck, ScaleCheck
 from needletrace.tracking.framing import Framing
-from needletrace.tracking.measures import Speedometer, describe
+from needletrace.tracking.measures import Speedometer, aimed, describe
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
 
 # (view, method): where its class lives. A method's libraries load only when it is chosen.
@@ -64,6 +64,8 @@ class Tracker:
         "top", "bottom", "left" or "right", if that is not to be worked out.
     pixel_aspect
         A pixel's width over its height, which angles need where there is no spacing.
+    target_px
+        A point to give each tip's distance from, and its predicted miss. It needs a spacing.
 
     Examples
     --------
@@ -83,6 +85,7 @@ class Tracker:
         crop_px: Box | None = None,
         probe_at: Side | None = None,
         pixel_aspect: float = 1.0,
+        target_px: Pair | None = None,
     ) -> None:
         if (view, method) not in _METHODS:
             choices = "; ".join(f"--view {known} --method {name}" for known, name in _METHODS)
@@ -90,9 +93,11 @@ class Tracker:
         module, name = _METHODS[view, method]
         self._method_type = getattr(import_module(f"needletrace.tracking.{module}"), name)
         self._setup = Setup(
-            checked_entry(entry_px), checked_spacing(spacing_mm), Path(model) if model else None
+            checked_point(entry_px, "entry_px"),
+            checked_spacing(spacing_mm),
+            Path(model) if model else None,
         )
-        self._grey = GreyScale()
+        self._grey, self._target_px = GreyScale(), checked_point(target_px, "target_px")
         self._crop_px, self._probe_at, self._aspect = checked_box(crop_px), probe_at, pixel_aspect
         self.reset()
 
@@ -187,7 +192,8 @@ class Tracker:
             sighting = self._vetted(
                 self._method.examine(inner), _Admitted(still, self._setup.spacing_mm)
             )
-            yield describe(sighting, index, still, self._setup.spacing_mm, aspect=self._aspect)
+            estimate = describe(sighting, index, still, self._setup.spacing_mm, aspect=self._aspect)
+            yield aimed(estimate, self._target_px, self._setup.spacing_mm)
 
     def _begin(self, first: Frame) -> None:
         """Fits the settings to frames of this size."""
@@ -206,6 +212,8 @@ class Tracker:
                 f"At that spacing the image would be {side_mm / 1000:.2g} m across. "
                 "Give --spacing in millimetres for one pixel, such as 0.15."
             )
+        if self._target_px and not setup.spacing_mm:
+            raise InputError("--target needs millimetres. Give --spacing or --scale.")
         self._shape = rows, columns
         self._framing = framing = Framing(self._shape, self._crop_px, self._probe_at)
         if self._crop_px or self._probe_at:
@@ -297,7 +305,10 @@ class Tracker:
             sighting = judged
         speed_mm_s = self._speedometer.read(sighting, frame.time_s) if spacing_mm else None
         self._answered += 1
-        return describe(sighting, self._answered - 1, frame, spacing_mm, speed_mm_s, self._aspect)
+        estimate = describe(
+            sighting, self._answered - 1, frame, spacing_mm, speed_mm_s, self._aspect
+        )
+        return aimed(estimate, self._target_px, spacing_mm)
 
 
 def tracker_for(settings: TrackSettings) -> Tracker:
@@ -310,4 +321,5 @@ def tracker_for(settings: TrackSettings) -> Tracker:
         crop_px=settings.crop_px or settings.region_px,
         probe_at=settings.probe_at,
         pixel_aspect=settings.pixel_aspect,
+        target_px=settings.target_px,
     )

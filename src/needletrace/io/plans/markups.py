@@ -14,7 +14,7 @@ from needletrace.io.json_file import Xyz, checked, write_json
 from needletrace.io.plans.needles_json import checked_path, signs_to_lps
 
 # Slicer picks its reader by this exact text, and fetches nothing.
-_SCHEMA = (
+MARKUPS_SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
     "Resources/Schema/markups-schema-v1.0.3.json#"
 )
@@ -43,7 +43,7 @@ class _Markups(Struct):
 
 def write_markups(path: Path, needles: Iterable[Needle]) -> None:
     """Write a curve for each needle, with its name on the tip."""
-    write_json(path, {"@schema": _SCHEMA, "markups": [_curve(needle) for needle in needles]})
+    write_json(path, {"@schema": MARKUPS_SCHEMA, "markups": [_curve(needle) for needle in needles]})
 
 
 def parse_markups(document: Mapping[str, Any], source: str) -> list[Needle]:

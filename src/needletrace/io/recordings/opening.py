@@ -17,6 +17,7 @@ from needletrace.core.images import GreyScale, to_grey
 from needletrace.core.settings import RowSpacing, checked_fps, checked_spacing
 from needletrace.io.readers import STREAMS, kind_of, open_file
 from needletrace.io.recordings.image_folder import open_image_folder
+from needletrace.io.recordings.ros_bag import open_bag
 from needletrace.io.recordings.sequence import open_sequence
 
 
@@ -27,12 +28,13 @@ def open_clip(
     fps: float | None = None,
     pose_frame: str | None = None,
     pose_config: str | Path | None = None,
+    topic: str | None = None,
     order: Sequence[str] = (),
 ) -> Clip:
-    """A video, a DICOM file, a sequence, an image or a folder of images, as a stream.
+    """A video, a DICOM file, a sequence, a ROS bag, an image or a folder of them, as a stream.
 
-    `spacing_mm` and `fps` take the place of what the file says. `pose_frame` and `pose_config` are
-    as for `track`. `order` lists a folder's images, if that is not to be worked out. Headers are
+    `spacing_mm` and `fps` take the place of what the file says. `order` lists a folder's images,
+    if that is not to be worked out. The other options are as for `track`. Headers are
     checked now, and damage further in raises `InputError` when the stream reaches it.
     """
     path = Path(path)
@@ -40,7 +42,12 @@ def open_clip(
         is_stream = str(path).partition(":")[0] in STREAMS
         remedy = "For a stream, use `needletrace live`" if is_stream else "Check the path"
         raise InputError(f"{path} does not exist. {remedy}.")
-    if not pose_frame:
+    is_bag = (path / "metadata.yaml").is_file() or (path.is_file() and kind_of(path) == "bag")
+    if topic and not is_bag:
+        raise InputError(f"{path} is not a ROS bag. Leave --topic out.")
+    if is_bag and not pose_frame:
+        clip = open_bag(path, topic)
+    elif not pose_frame:
         clip = open_image_folder(path, order) if path.is_dir() else open_file(path)
     elif path.is_file() and kind_of(path) == "raster":
         clip = open_sequence(path, pose_frame, str(pose_config) if pose_config else None)

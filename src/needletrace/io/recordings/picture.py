@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pixels
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import MAX_PIXELS, check_size
@@ -71,9 +71,14 @@ def _jpeg_spans(path: Path, size: tuple[int, int]) -> list[tuple[int, int]]:
 def _jpeg_stream(path: Path, spans: list[tuple[int, int]]) -> Iterator[Frame]:
     with path.open("rb") as stream:
         for start, stop in spans:
-            check_jpeg(jpeg := stream.read(stop - start), path)
-            with _opened(path, jpeg) as image:
-                yield Frame(_pixels(image, path))
+            yield Frame(decoded_picture(stream.read(stop - start), path))
+
+
+def decoded_picture(data: bytes, path: Path) -> Pixels:
+    """One of the pictures that a file of another kind holds."""
+    check_jpeg(data, path)
+    with _opened(path, data) as image:
+        return _pixels(image, path)
 
 
 @contextmanager

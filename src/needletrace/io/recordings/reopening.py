@@ -35,14 +35,18 @@ def reopen(
 
 def open_for(settings: TrackSettings, path: str | Path, order: Sequence[str] = ()) -> Clip:
     return open_clip(
-        path, pose_frame=settings.pose_frame, pose_config=settings.pose_config, order=order
+        path,
+        pose_frame=settings.pose_frame,
+        pose_config=settings.pose_config,
+        order=order,
+        topic=settings.topic,
     )
 
 
 def as_tracked(clip: Clip, settings: TrackSettings) -> Clip:
     clip = overridden(clip, spacing_mm=settings.spacing_mm, fps=settings.fps)
     return (
-        with_depths(clip, Path(settings.depths))
+        with_depths(clip, Path(settings.depths), settings.depths_zero_s)
         if settings.depths and is_named(settings.depths)
         else clip
     )

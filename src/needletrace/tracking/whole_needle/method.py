@@ -31,7 +31,8 @@ class WholeNeedle(Method):
         self.networks = {"detector": self._detector.model.version, "scorer": scorer.version}
         self._viewfinder = Viewfinder(self._detector)
         self._proposer = Proposer(scorer, setup.entry_px)
-        self._reporter = Reporter(scorer.calibration)
+        self._aspect = setup.spacing_mm[0] / setup.spacing_mm[1] if setup.spacing_mm else 1.0
+        self._reporter = Reporter(scorer.calibration, self._aspect)
         self._latest: Proposals | None = None
         self._answer = Sighting("absent")
 
@@ -58,7 +59,7 @@ class WholeNeedle(Method):
     def examine(self, frame: Frame) -> Sighting:
         now = Observation(0.0, look_at_still(self._detector, frame.pixels).evidence(self._detector))
         proposals = self._proposer.after(None, now, still=True)
-        return Reporter(self._proposer.scorer.calibration).sighting(proposals)
+        return Reporter(self._proposer.scorer.calibration, self._aspect).sighting(proposals)
 
     def _observations(
         self, frames: Iterable[Frame], anchors: Anchors, is_repeat: deque[bool]

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from needletrace.core.arrays import Array
-from needletrace.core.curve import path_length, points_at
+from needletrace.core.curve import path_length
 from needletrace.core.track import SEEN_SHARE_OF_SECTOR, Status
 from needletrace.detection.layout import INPUT_PX
-from needletrace.detection.shaft import straight_shaft, trace_shaft
 from needletrace.tracking.method import Sighting
 from needletrace.tracking.whole_needle.clues import Clue
 from needletrace.tracking.whole_needle.proposals import Proposals
 from needletrace.tracking.whole_needle.scorer import Calibration, Score, probabilities, reach
+from needletrace.tracking.whole_needle.shafts import Shafts
 
 CLOSE = SEEN_SHARE_OF_SECTOR * INPUT_PX
 """In units. `confidence` is the probability of a tip this close to the one given."""
-_STUB = 8.0
 # It takes far less to go on following a needle that has been seen than to report a new one.
 _SHARE_TO_GO_ON = 0.3
 _LONGEST_GAP_S = 1.0
-_ENTRY_LAG_S = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,17 +63,22 @@ def best_guess(proposals: Proposals) -> BestGuess:
 
 
 class Reporter:
-    """Takes the frames in order, and keeps the entry steady from one to the next."""
+    """Takes the frames in order."""
 
-    def __init__(self, calibration: Calibration) -> None:
+    def __init__(self, calibration: Calibration, pixel_aspect: float = 1.0) -> None:
         self._calibration = calibration
-        self._last: tuple[float, Array] | None = None
-        """The time and the shaft of the frame before, if it had one."""
+        self._shafts = Shafts(pixel_aspect)
         self._absence = "no-needle"
         self._followed_until_s = -math.inf
 
     def sighting(self, proposals: Proposals) -> Sighting:
-        calibration, last, self._last = self._calibration, self._last, None
+        sighting = self._sighting(proposals)
+        if sighting.shaft_px is None:
+            self._shafts.lose()
+        return sighting
+
+    def _sighting(self, proposals: Proposals) -> Sighting:
+        calibration = self._calibration
         if not proposals.tips:
             return Sighting("absent", reason=self._absence)
         guess, unit_px = best_guess(proposals), proposals.observation.evidence.view.unit_px
@@ -83,9 +86,9 @@ class Reporter:
         is_followed = time_s <= self._followed_until_s
         if guess.presence < calibration.least_presence * (_SHARE_TO_GO_ON if is_followed else 1):
             return Sighting("absent", guess.confidence, reason=self._absence)
-        shaft_px = self._shaft(proposals, guess.index, last)
-        self._last = time_s, shaft_px
         status, reason = self._verdict(proposals, guess)
+        tip, length = proposals.tips[guess.index], proposals.hypotheses[guess.index].length
+        shaft_px, bend_sd = self._shafts.at(proposals.observation, *tip, length, status == "seen")
         if status == "seen":
             # A needle that is well in cannot be gone at once.
             is_well_in = path_length(shaft_px) > 2 * CLOSE * unit_px
@@ -93,7 +96,9 @@ class Reporter:
         if self._absence == "left-plane" and (is_followed or status == "seen"):
             self._followed_until_s = time_s + _LONGEST_GAP_S
         radius_px = guess.radius(calibration.radius_price) * unit_px
-        return Sighting(status, guess.confidence, shaft_px, radius_px, reason, unit_px * INPUT_PX)
+        return Sighting(
+            status, guess.confidence, shaft_px, radius_px, reason, unit_px * INPUT_PX, bend_sd
+        )
 
     def _verdict(self, proposals: Proposals, guess: BestGuess) -> tuple[Status, str]:
         candidate = proposals.hypotheses[guess.index].candidate
@@ -106,23 +111,3 @@ class Reporter:
             return "seen", "rival" if has_rival else "vague"
         doubt = "rival" if has_rival else "faint"
         return "uncertain" if candidate else "predicted", doubt
-
-    def _shaft(self, proposals: Proposals, index: int, last: tuple[float, Array] | None) -> Array:
-        """This frame's curve, run back to a steadied entry."""
-        now, (tip, heading) = proposals.observation, proposals.tips[index]
-        unit_px = now.evidence.view.unit_px
-        tip_px = tip.real, tip.imag
-        shaft_px = trace_shaft(now.evidence, tip, heading)
-        pull = 1 - math.exp(-(now.time_s - last[0]) / _ENTRY_LAG_S) if last else 1.0
-        if shaft_px is None:
-            length_px = max(proposals.hypotheses[index].length, _STUB) * unit_px
-            shaft_px, pull = straight_shaft(tip, heading, length_px), 0.0
-        if last is None or math.dist(last[1][0], tip_px) > 2 * CLOSE * unit_px:
-            return shaft_px
-        entry_px = last[1][-1] + pull * (shaft_px[-1] - last[1][-1])
-        length_px = (
-            path_length(shaft_px) + math.dist(tip_px, entry_px) - math.dist(*shaft_px[[0, -1]])
-        )
-        return points_at(
-            shaft_px, np.linspace(0, max(length_px, _STUB / 2 * unit_px), len(shaft_px))
-        )

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import look_at_still
-from needletrace.detection.shaft import straight_shaft, trace_shaft
+from needletrace.detection.shaft import trace_shaft
 from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.insertion.moment import SHAFT_POINTS
 from needletrace.training.confirmed_frame import ConfirmedFrame
@@ -54,9 +54,10 @@ def _as_sample(detector: Detector, frame: ConfirmedFrame) -> Sample:
     if label.entry_px is None or label.entry_px == label.tip_px:
         evidence = look.evidence(detector)
         tip, heading = complex(*tip_px), evidence.heading_at(tip_px)
-        shaft_px = trace_shaft(evidence, tip, heading)
-        if shaft_px is None:
-            shaft_px = straight_shaft(tip, heading, 20 * view.unit_px)
+        traced = trace_shaft(evidence, tip, heading)
+        if traced is None:
+            traced = np.linspace(tip, tip - heading * 20 * view.unit_px, SHAFT_POINTS)
+        shaft_px = traced[:, None].view(float)
     else:
         shaft_px = np.linspace(tip_px, label.entry_px, SHAFT_POINTS)
     return Sample(*squares, view.image_to_square(shaft_px))
