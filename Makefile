@@ -21,6 +21,8 @@ lint: .venv/has-tools
 wheel: $(BIN)/python
 	.ci/check-install $(BIN)/python wheel
 
+# Also rewrites the manual's tables.
+bench: export NEEDLETRACE_WRITE_DOCS = 1
 bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/real_2d.py
 	$(BIN)/python benchmarks/compare_2d.py

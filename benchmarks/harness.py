@@ -1,6 +1,7 @@
 """What every benchmark shares: the real data, timing, peak memory and Markdown tables."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+LEFT_OUT = (
+    "sma-muscle",
+    "plus/bone",
+    "usgra/02",
+    "breast-usg/case2",
+    "roco/PMC2",
+    "lung/Reg_pat4",
+    "hc18/7",
+)
+"""The backgrounds that the shipped 2D networks did not learn from."""
 NEEDLETRACE = (sys.executable, "-m", "needletrace")
 
 
@@ -77,7 +88,20 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
             return f"{cell:.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
         return "-" if cell is None else str(cell)
 
-    print(f"### {title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
+    lines = [f"| {' | '.join(columns)} |", f"|{'---|' * len(columns)}"]
+    print(f"### {title}\n", *lines, sep="\n", flush=True)
     for row in rows:
-        print(f"| {' | '.join(map(spelled, row))} |", flush=True)
+        lines.append(f"| {' | '.join(map(spelled, row))} |")
+        print(lines[-1], flush=True)
     print()
+    if os.environ.get("NEEDLETRACE_WRITE_DOCS"):
+        _replace_in_docs(title, "\n".join(lines) + "\n")
+
+
+def _replace_in_docs(title: str, table: str) -> None:
+    """The first table under any heading of that title."""
+    place = re.compile(rf"(^#+ {re.escape(title)}\n(?:[^#|\n].*\n|\n)*?)(?:\|.*\n)+", re.MULTILINE)
+    for page in (CHECKOUT / "docs").glob("*.md"):
+        text, count = place.subn(lambda found: found[1] + table, page.read_text("utf-8"))
+        if count:
+            page.write_text(text, "utf-8")

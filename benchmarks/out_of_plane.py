@@ -5,12 +5,13 @@ Run: python benchmarks/out_of_plane.py
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 from changes import CHANGES
-from harness import percent, print_table, shared_data, timed
+from harness import LEFT_OUT, percent, print_table, shared_data, timed
 
 from needletrace import Estimate, Tracker
 from needletrace.core.arrays import Array
@@ -24,7 +25,6 @@ SPACING_MM = np.array([0.1169, 0.1050])
 SENSOR_SETTLED = 120
 STRESSES = ("scale 0.5x", "scale 2x", "mirrored", "upside down", "gain 0.5", "gain 1.4")
 STRESSES += ("gamma 0.6", "blur 2 px", "JPEG quality 20", "text and rulers, grey screen")
-IMAGES_A_SET = 30
 
 
 def tips_of(estimates: Sequence[Estimate]) -> Array:
@@ -106,7 +106,7 @@ def in_tissue(images: Sequence[Array]) -> Sequence[object]:
     spotted = [with_spot(pixels, rng) for pixels in images]
     unaided = [(look(pixels), place) for pixels, place in spotted]
     shares = (
-        [look(pixels).status == "seen" for pixels in images],
+        [look(pixels).status != "absent" for pixels in images],
         [miss_px(*pair) <= 15 for pair in unaided],
         [miss_px(each, place) > max(15, each.tip_r95_px or 0) for each, place in unaided],
         [miss_px(look(pixels, place), place) <= 15 for pixels, place in spotted],
@@ -115,14 +115,19 @@ def in_tissue(images: Sequence[Array]) -> Sequence[object]:
 
 
 def needle_free_sets() -> Iterator[tuple[str, list[Array]]]:
-    backgrounds, negatives = shared_data("backgrounds"), shared_data("negatives")
-    for folder in sorted(backgrounds.glob("*/")) if backgrounds else ():
-        files = sorted(file for file in folder.rglob("*") if file.suffix in (".png", ".jpg"))
-        chosen = files[len(files) // IMAGES_A_SET // 2 :: math.ceil(len(files) / IMAGES_A_SET)]
-        yield folder.name, [next(iter(open_clip(file))).pixels for file in chosen]
-    if negatives:
-        videos = sorted(negatives.rglob("*.mp4"))
-        yield "calf-video", [f.pixels for file in videos for f in list(open_clip(file))[::25][:4]]
+    """Only those that the network has not learnt from."""
+    if backgrounds := shared_data("backgrounds"):
+        files = [file for file in sorted(backgrounds.rglob("*")) if file.suffix in (".png", ".jpg")]
+        unseen = (
+            file for file in files if file.relative_to(backgrounds).as_posix().startswith(LEFT_OUT)
+        )
+        yield "backgrounds left out", [next(iter(open_clip(file))).pixels for file in unseen]
+    for folder in sorted(negatives.glob("*/")) if (negatives := shared_data("negatives")) else ():
+        if videos := sorted(folder.glob("*.mp4")):
+            frames = [each for file in videos for each in islice(open_clip(file), 0, 100, 20)]
+        else:
+            frames = list(open_clip(next(folder.glob("images"), folder)))
+        yield f"`{folder.name}`", [each.pixels for each in frames]
 
 
 def main() -> None:
@@ -132,7 +137,7 @@ def main() -> None:
         columns = ["", *errors, "Seen", "CPU ms a frame"]
         print_table("Error against the sensor, mm", columns, against_sensor(folder))
     print_table(
-        "Single needle-free images, as they are and with a simulated spot",
+        "Spots in tissue",
         ["Set", "Images", "False alarms", "Spot found", "Wrong spot", "Found with `--entry`"],
         ((name, *in_tissue(images)) for name, images in needle_free_sets()),
     )

@@ -17,8 +17,8 @@ STILL_SETS = (
     *MASKED_SETS,
     *("convex-gelatin", "convex-steep", "linear-reverberating", "linear-ghost"),
 )
-SET_ASIDE = ("linear-ghost", "thyroid")
-"""Neither looked at nor scored until the shipped weights and rules were final."""
+SET_ASIDE = ("thyroid",)
+"""Scored, but never looked at."""
 SCORE_COLUMNS = (
     *("Within 15 px", "Median error, px", "Missed", "Confident errors"),
     *("Radius holds", "Median radius, px"),

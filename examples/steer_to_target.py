@@ -16,6 +16,8 @@ def steer(needle, target_mm):
     while waited < PATIENCE_FRAMES:
         frame, truth = needle.step(insert_mm, rotate_deg)
         tip = tracker.update(frame.pixels, frame.time_s, depth_mm=frame.depth_mm)
+        if tip.reason in ("shadow", "left-plane", "depth-disagrees"):
+            break
         if tip.status != "seen":
             insert_mm, rotate_deg, waited = 0.0, 0.0, waited + 1
             continue

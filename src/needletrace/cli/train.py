@@ -22,7 +22,7 @@ def train(
     inputs: Annotated[tuple[Path, ...], _SEVERAL, Parameter(name="--input")] = (),
     hold_back: Annotated[tuple[str, ...], _SEVERAL] = (),
     model: Path | None = None,
-    method: Literal["default", "mlp-kalman", "echoes", "scorer"] = "default",
+    method: Literal["default", "mlp-kalman", "echoes", "scorer", "spots"] = "default",
     backgrounds: Path | None = None,
     leave_out: Annotated[tuple[str, ...], _SEVERAL] = (),
     steps: int | None = None,
@@ -45,7 +45,7 @@ def train(
         The detector to start from, in place of the shipped one with --labels, or of nothing.
     method
         The network to train from nothing: the 2D detector, the perceptron, the 3D echoes, or the
-        tracker's scorer.
+        tracker's scorer. spots is the out-of-plane view's.
     backgrounds
         A folder of needle-free images to train on, beside simulated tissue.
     leave_out

@@ -109,7 +109,7 @@ class Margins:
             left, top, right, bottom = (round(side * scale) for side in sector.box)
             room[:top] = room[bottom:] = room[:, :left] = room[:, right:] = 0
             room = grown(room, 5)
-        spelling = grown(strokes(small), 13) & ~(sure | tissue | self._restless)
+        spelling = grown(strokes(small), 13) & ~(grown(sure | tissue, 5) | self._restless)
         kept = (room | self._ever_tissue) & ~(spelling | lasting | lettering & ~grown(tissue, 9))
         return _resized(kept, pixels.shape[::-1])
 

@@ -12,7 +12,7 @@ from needletrace.detection.detector import Detector
 from needletrace.io.files import new_file
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
 
-Network = Literal["default", "mlp-kalman", "echoes", "scorer"]
+Network = Literal["default", "mlp-kalman", "echoes", "scorer", "spots"]
 
 
 def require_training_extra() -> None:
@@ -52,7 +52,8 @@ def train(
     ----------
     method
         "default" is the 2D detector, "scorer" the tracker's judge of its tips, "mlp-kalman" that
-        method's perceptron, and "echoes" the network of the 3D locator.
+        method's perceptron, and "echoes" the network of the 3D locator. "spots" judges the
+        out-of-plane view's peaks.
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
         The scorer learns from those alone, as it must meet tissue that is new to the detector.
@@ -81,6 +82,10 @@ def train(
             from needletrace.training.echoes import fitting
 
             stored = fitting.train_echo_network(steps or fitting.STEPS, seed, images, progress)
+        elif method == "spots":
+            from needletrace.training import spots
+
+            stored = spots.train_spot_network(steps or spots.STEPS, seed, images, progress)
         elif method == "scorer":
             from needletrace.training.scorer import fitting as scorer
 

@@ -86,6 +86,7 @@ class SteerableNeedle:
         self._pulse_px = self._rng.uniform([0.28, 0.11], [0.45, 0.17]) / settings.spacing_mm
         shape = settings.size_px[::-1]
         self._scatterers: Array = self._rng.standard_normal((*shape, 2), np.float32)
+        self._stirring = self._rng.standard_normal((*shape, 2), np.float32)
         knots = self._rng.normal(0, 2.5, (shape[0] // 25, shape[1] // 70 + 2))
         self._tissue = np.sqrt(
             power(cv2.resize(knots, settings.size_px, interpolation=cv2.INTER_CUBIC))
@@ -134,7 +135,7 @@ class SteerableNeedle:
     def _picture(self) -> Pixels:
         settings, rng = self.settings, self._rng
         # The tissue stirs a little between frames.
-        fresh = np.roll(self._scatterers, tuple(rng.integers(20, 60, 2)), axis=(0, 1))[::-1]
+        fresh = np.roll(self._stirring, tuple(rng.integers(0, settings.size_px[::-1])), axis=(0, 1))
         self._scatterers = cv2.addWeighted(
             self._scatterers, 0.985, fresh, math.sqrt(1 - 0.985**2), 0
         )

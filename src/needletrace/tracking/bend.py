@@ -52,18 +52,17 @@ class Bend:
         )
 
 
-def fit_bend(
-    tip: complex, entry: complex, points: Array, weights: Array, least_sd: float, size: float
-) -> Bend:
-    """`least_sd` is the error of the best of the points, and `size` that of the image."""
-    back = (entry - tip) / abs(entry - tip)
-    places = (points - tip) / back / size
-    x, y, span = places.real, places.imag, abs(entry - tip) / size
-    # A circle is linear in these terms. A break adds a bend to the part before it.
-    circle = np.column_stack([np.ones_like(x), x, (x * x + y * y) / 2])
+def fit_bend(rough: Array, points: Array, weights: Array, least_sd: float, size: float) -> Bend:
+    """The arcs through `points`, which lie near a `rough` shaft that runs from the tip back.
+
+    `least_sd` is the error of the best of the points, and `size` that of the image.
+    """
+    x, y, span = _unrolled(rough / size, points / size)
+    # An arc is then a parabola, however far it turns. A break adds a bend to the part before it.
+    arc = np.column_stack([np.ones_like(x), x, x * x / 2])
     hinges = np.square((span * _BREAKS[:, None] - x).clip(0)) / 2
     terms = np.concatenate(
-        [np.broadcast_to(circle, (len(hinges), *circle.shape)), hinges[..., None]], axis=2
+        [np.broadcast_to(arc, (len(hinges), *arc.shape)), hinges[..., None]], axis=2
     )
     terms = np.concatenate([terms[:1] * (1, 1, 1, 0), terms])
     variance, trust = (least_sd / size) ** 2, weights
@@ -79,19 +78,27 @@ def fit_bend(
         costs[1:] += _BREAK_EVIDENCE * _POINTS_TO_ONE_OPINION * variance
         best = int(costs.argmin())
         trust = weights / (1 + squares[best] / (4 * variance))
-    _, slope, turn, extra = fits[best].tolist()
+    aside, slope, turn, extra = fits[best].tolist()
     break_x = span * _BREAKS[best - 1] if best else 0.0
-    # Along the chord, a circle's slope is the tangent of its angle and its `turn` is too large.
-    cosine = 1 / math.hypot(1, slope)
-    heading = -back * cmath.exp(1j * (math.atan(slope) - extra * break_x * cosine**2))
+    back = (rough[1] - rough[0]) / abs(rough[1] - rough[0])
     spread = float(inverses[best, 2:, 2:].sum()) if best else float(inverses[0, 2, 2])
-    half_turn = min(abs(turn * cosine) * span / 2, 0.99) * (not best)
     return Bend(
-        tip,
-        heading,
-        length=span * size / np.sinc(math.asin(half_turn) / math.pi),
-        curvature=-(turn + extra) * cosine / size,
+        tip=rough[0] + 1j * back * (aside + extra * break_x**2 / 2) * size,
+        heading=-back * cmath.exp(1j * (slope - extra * break_x)),
+        length=span * size,
+        curvature=-(turn + extra) / size,
         curvature_sd=math.sqrt(_POINTS_TO_ONE_OPINION * variance * spread) / size,
         break_at=break_x * size if best else math.inf,
-        earlier_curvature=-turn * cosine / size,
+        earlier_curvature=-turn / size,
     )
+
+
+def _unrolled(path: Array, points: Array) -> tuple[Array, Array, float]:
+    """Each point's place along the path, the integral of its angle, and the path's length."""
+    steps = np.diff(path)
+    lengths = np.abs(steps)
+    angles = np.angle(steps / steps[0])
+    nearest = np.abs(points[:, None] - (path[:-1] + steps / 2)).argmin(axis=1)
+    local = (points - path[nearest]) * (lengths / steps)[nearest]
+    along, turned = ((each.cumsum() - each)[nearest] for each in (lengths, angles * lengths))
+    return along + local.real, turned + angles[nearest] * local.real + local.imag, lengths.sum()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from needletrace.core.arrays import Box, Pair, Pixels
+from needletrace.core.arrays import Array, Box, Pair, Pixels
 from needletrace.core.clip import Side
 from needletrace.core.errors import InputError
 from needletrace.core.images import MIN_SIDE_PX
@@ -44,6 +44,13 @@ class Framing:
 
     def inwards(self, point_px: Pair | None) -> Pair | None:
         return point_px and tuple((self._axes @ (point_px - self._origin_px)).tolist())
+
+    def pose(self, pose: Array) -> Array:
+        """The same pose, for framed pixels."""
+        axes = pose[:, :2]
+        return np.column_stack(
+            [axes @ self._axes.T, pose[:, 2], axes @ self._origin_px + pose[:, 3]]
+        )
 
     def spacing(self, spacing_mm: Pair | None) -> Pair | None:
         return spacing_mm[::-1] if spacing_mm and self._is_sideways else spacing_mm

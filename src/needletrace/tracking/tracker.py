@@ -272,7 +272,8 @@ class Tracker:
             _NO_PIXELS, frame.time_s, frame.source, depth_mm if is_usable else None, pose, doubt
         )
         self._admitted += 1
-        return Frame(pixels, time_s), _Admitted(kept, spacing_mm)
+        inner = Frame(pixels, time_s, pose=None if pose is None else self._framing.pose(pose))
+        return inner, _Admitted(kept, spacing_mm)
 
     def _vetted(self, sighting: Sighting, kept: _Admitted) -> Sighting:
         """Whatever the method, a tip is `seen` only if its radius is narrow and its frame sound."""

@@ -25,7 +25,7 @@ def write_plots(path: Path, estimates: Sequence[Estimate], settings: TrackSettin
     times = column("time_s" if is_timed else "frame")
     is_sure = np.array([each.status in ("seen", "corrected") for each in estimates])
     series = {
-        f"Inserted length ({units})": column(f"length_{units}"),
+        f"Length ({units})": column(f"length_{units}"),
         "Speed (mm/s)": column("speed_mm_s"),
         "Curvature (1/m)": 1000 * column("curvature_per_mm"),
         "To target (mm)": column("target_distance_mm"),

@@ -1,4 +1,4 @@
-"""Follows the most salient spot from frame to frame, and says when there is none."""
+"""Follows the likeliest spot from frame to frame, and says when there is none."""
 
 import math
 from collections import deque
@@ -11,16 +11,15 @@ from needletrace.core.arrays import Pixels, Points, box_round, box_size
 from needletrace.core.clip import Frame
 from needletrace.core.curve import fit_polynomial
 from needletrace.core.errors import InputError
+from needletrace.detection.runner import load_model
 from needletrace.detection.sector import Sector, find_sector
 from needletrace.tracking.method import Anchors, Method, Setup, Sighting
-from needletrace.tracking.out_of_plane.spots import Spot, find_spots
+from needletrace.tracking.out_of_plane.spots import LEAST_LOG_ODDS, SHIPPED_SPOTS, Spot, find_spots
 
-# Saliences. Few needle-free images have a spot above the first, and most none above the second.
-ACQUIRE, KEEP = 2.6, 1.6
-RIVAL_SHARE = 0.85
-"""A second spot this nearly as salient as the first could as well be the needle."""
-TAKEOVER_FACTOR, TAKEOVER_S = 1.5, 0.3
-"""A spot that is this much more salient than the followed one, for this long, replaces it."""
+RIVAL_MARGIN = 3.0
+"""A second likely spot, whose log odds are within this of the first's, could be the needle."""
+TAKEOVER_MARGIN, TAKEOVER_S = 4.0, 0.3
+"""A spot with log odds this much over the followed one's, for this long, replaces it."""
 COAST_S = 0.5
 # In image sizes, and image sizes a second: how far a spot may move, and how far it usually does.
 JUMP, TOP_SPEED, USUAL_SPEED = 0.05, 0.8, 0.15
@@ -52,7 +51,9 @@ class OutOfPlane(Method):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         if setup.model is not None:
-            raise InputError("--view out-of-plane uses no model. Leave --model out.")
+            raise InputError("--view out-of-plane has its own network. Leave --model out.")
+        self._network = load_model(SHIPPED_SPOTS)
+        self.networks = {"spots": self._network.version}
         self._hint_px = None if setup.entry_px is None else np.array(setup.entry_px)
         self._needs_hint = setup.entry_px is not None
         self._lock: _Lock | None = None
@@ -63,7 +64,7 @@ class OutOfPlane(Method):
         now_s = frame.time_s or 0.0
         sector = self._sector_of(frame.pixels, now_s)
         size_px = max(sector.box[2] - sector.box[0], sector.box[3] - sector.box[1])
-        spots = find_spots(frame.pixels, sector, count=6)
+        spots = find_spots(frame.pixels, sector, self._network, count=6)
         if self._lock and now_s - self._lock.seen_s > COAST_S:
             self._hint_px = self._lock.centre_px if self._lock.is_vouched_for else None
             self._lock = None
@@ -79,7 +80,7 @@ class OutOfPlane(Method):
             confidence *= (1 - hidden_s / COAST_S) / 2
             return Sighting("predicted", confidence, point, radius_px, "faint")
         rivals = [s for s in spots if s is not lock.spot]
-        rivals = [s for s in rivals if s.salience > RIVAL_SHARE * lock.spot.salience]
+        rivals = [s for s in rivals if s.log_odds > max(lock.spot.log_odds - RIVAL_MARGIN, -1)]
         lock.is_certain |= not rivals
         if not lock.is_certain:
             radius_px += max(math.dist(rival.centre_px, lock.centre_px) for rival in rivals)
@@ -124,13 +125,14 @@ class OutOfPlane(Method):
         reach_px = size_px * min(JUMP + TOP_SPEED * elapsed_s, 3 * JUMP)
 
         def fit(spot: Spot) -> float:
-            return spot.salience * (1 - (math.dist(spot.centre_px, lock.centre_px) / reach_px) ** 2)
+            nearness = 1 - (math.dist(spot.centre_px, lock.centre_px) / reach_px) ** 2
+            return (spot.log_odds - LEAST_LOG_ODDS) * nearness
 
-        usable = [spot for spot in spots if spot.salience >= KEEP and fit(spot) > 0]
+        usable = [spot for spot in spots if fit(spot) > 0]
         if not usable:
             return lock
         spot = max(usable, key=fit)
-        if lock.is_vouched_for or spots[0].salience < max(ACQUIRE, TAKEOVER_FACTOR * spot.salience):
+        if lock.is_vouched_for or spots[0].log_odds < max(0, spot.log_odds + TAKEOVER_MARGIN):
             lock.unrivalled_s = now_s
         elif now_s - lock.unrivalled_s > TAKEOVER_S:
             return None
@@ -144,18 +146,17 @@ class OutOfPlane(Method):
     def _acquired(self, spots: list[Spot], now_s: float, size_px: int) -> _Lock | None:
         if self._hint_px is not None:
             for spot in spots:
-                is_near = math.dist(spot.centre_px, self._hint_px) < HINT_REACH * size_px
-                if is_near and spot.salience >= KEEP:
+                if math.dist(spot.centre_px, self._hint_px) < HINT_REACH * size_px:
                     self._hint_px, self._needs_hint = None, False
                     return _Lock(spot, spot.centre_px, now_s, now_s, True, True)
-        if self._needs_hint or not spots or spots[0].salience < ACQUIRE:
+        if self._needs_hint or not spots or spots[0].log_odds < 0:
             return None
         return _Lock(spots[0], spots[0].centre_px, now_s, now_s, False, False)
 
 
 def _belief(spot: Spot) -> float:
-    """A score that is one half at the salience needed to start following."""
-    return 1 / (1 + (ACQUIRE / spot.salience) ** 4)
+    """A score that is one half at the odds needed to start following."""
+    return 1 / (1 + math.exp(-spot.log_odds))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,7 @@
 """Finds the spots in one image that could be a needle's cross-section.
 
-A needle is a strong, small reflector. Its echo is brighter than what lies round it in every
-direction, unlike a point on a boundary, and stands out far more than the image's other peaks do,
-unlike speckle. It may have side lobes across the beam and a tail along it. Nothing here assumes
-which edge of the image the probe is on.
+Filters find the image's peaks, and a small network judges the patch round each. Nothing here
+assumes whether the probe is at the top or the bottom.
 """
 
 import math
@@ -11,19 +9,22 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from needletrace.core.arrays import Array, Pixels, Points
+from needletrace.detection.runner import WEIGHTS, Model
 from needletrace.detection.sector import Sector
 
+SHIPPED_SPOTS = WEIGHTS / "spots.onnx"
 # Lengths are in cells, of which the sector's longer side has this many.
 CELLS = 240
+PATCH_CELLS = 48
 _PEAKS = 24
-_RAY_RADII = np.linspace(6, 30, 9, dtype=np.float32)
-# A tail runs along the beam, so rays within 30 degrees of the vertical are left out.
-_RAY_ANGLES = np.radians([side + turn for side in (0, 180) for turn in range(-60, 61, 10)])
 _ECHO_REACH = np.array([28, 14])
 _GREY_NOISE = 14.0
 _EDGE_CELLS = 5
+LEAST_LOG_ODDS = -5.0
+"""A spot that is being followed, or was pointed at, is kept down to this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,41 +34,45 @@ class Spot:
     centre_px: Points
     radius_px: float
     """The needle lies this near: within the spread of the bright core, and a little blur."""
-    salience: float
-    """Its contrast, in units of that of the image's ordinary peaks."""
+    log_odds: float
+    """That it is a needle. Few needle-free images have a spot above 0."""
 
 
-def find_spots(pixels: Pixels, sector: Sector, count: int) -> list[Spot]:
-    """The `count` most salient spots, best first."""
+def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> list[Spot]:
+    """The `count` likeliest spots, best first."""
     left, top, right, bottom = sector.box
     shape = np.array([right - left, bottom - top])
     size = np.maximum(np.rint(shape * CELLS / shape.max()), 1).astype(int)
     cell_px = shape / size
     inside = cv2.resize(sector.mask[top:bottom, left:right].view(np.uint8), size.tolist())
-    grey = _in_cells(pixels[top:bottom, left:right], size) * inside
-    peaks = _peaks(grey, inside)
+    cells = _in_cells(pixels[top:bottom, left:right], size) * inside
+    grey, peaks, patches = peaks_and_patches(cells, inside)
     if not len(peaks):
         return []
-    contrasts = grey[peaks[:, 1], peaks[:, 0]] - _surroundings(grey, peaks)
+    log_odds = network.run(patches=patches.astype(np.float32))[0]
     peaks_px = ((peaks + 0.5) * cell_px + (left, top)).astype(int)
-    contrasts[[_is_drawn(pixels, at, cell_px) for at in peaks_px]] = 0
-    separate = _separate(peaks, contrasts)
-    # The best two may be needles, or a needle and its repeat. The next few are ordinary.
-    ordinary = contrasts[separate[2:8]].clip(0).sum() / 6
     spots = []
-    for index in separate[:count]:
-        if contrasts[index] > _GREY_NOISE:
+    for index in _separate(peaks, log_odds)[:count]:
+        if log_odds[index] > LEAST_LOG_ODDS and not _is_drawn(pixels, peaks_px[index], cell_px):
             centre, spread = _core(grey, peaks[index])
             centre_px = (centre + 0.5) * cell_px - 0.5 + (left, top)
-            salience = float(contrasts[index] / (ordinary + _GREY_NOISE))
-            spots.append(Spot(centre_px, (spread + 2) * float(cell_px.mean()), salience))
+            radius_px = (spread + 2) * float(cell_px.mean())
+            spots.append(Spot(centre_px, radius_px, float(log_odds[index])))
     return spots
+
+
+def peaks_and_patches(cells: Pixels, inside: Array) -> tuple[Array, Array, Pixels]:
+    """The smoothed image, its peaks as (x, y), and the network's input for each."""
+    grey = cv2.GaussianBlur(cells.astype(np.float32), (0, 0), 1.0)
+    peaks = _peaks(grey, inside)
+    windows = sliding_window_view(np.pad(cells, PATCH_CELLS // 2), (PATCH_CELLS, PATCH_CELLS))
+    return grey, peaks, windows[peaks[:, 1], peaks[:, 0], None]
 
 
 def _in_cells(crop: Array, size: Array) -> Array:
     while crop.shape[1] >= 2 * size[0]:
         crop = cv2.pyrDown(crop, dstsize=(crop.shape[1] // 2, crop.shape[0] // 2))
-    return cv2.GaussianBlur(cv2.resize(crop, size.tolist()).astype(np.float32), (0, 0), 1.0)
+    return cv2.resize(crop, size.tolist())
 
 
 def _peaks(grey: Array, inside: Array) -> Array:
@@ -82,15 +87,6 @@ def _peaks(grey: Array, inside: Array) -> Array:
     return np.column_stack(np.divmod(places, grey.shape[1])[::-1])
 
 
-def _surroundings(grey: Array, peaks: Array) -> Array:
-    """For each peak, the mean level along the brightest ray that leaves it."""
-    offsets = (np.exp(1j * _RAY_ANGLES)[:, None] * _RAY_RADII).ravel()
-    x, y = peaks[:, :1] + offsets.real, peaks[:, 1:] + offsets.imag
-    maps = x.astype(np.float32), y.astype(np.float32)
-    levels = cv2.remap(grey, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return levels.reshape(len(peaks), len(_RAY_ANGLES), -1).mean(axis=2).max(axis=1)
-
-
 def _is_drawn(pixels: Pixels, at_px: Array, cell_px: Array) -> bool:
     """A marker goes from dark to bright in one pixel. The beam is too wide for an echo to."""
     reach = np.ceil(3 * cell_px).astype(int)
@@ -99,11 +95,11 @@ def _is_drawn(pixels: Pixels, at_px: Array, cell_px: Array) -> bool:
     return bool(np.abs(np.diff(patch)).max() > 0.75 * np.ptp(patch))
 
 
-def _separate(peaks: Array, contrasts: Array) -> list[int]:
-    """Peaks by falling contrast, less those that are side lobes or the tail of a stronger one."""
+def _separate(peaks: Array, log_odds: Array) -> list[int]:
+    """Peaks by falling odds, less those that are side lobes or the tail of a stronger one."""
     is_near = (np.abs(peaks[:, None] - peaks) <= _ECHO_REACH).all(axis=2)
     kept: list[int] = []
-    for index in np.argsort(-contrasts).tolist():
+    for index in np.argsort(-log_odds).tolist():
         if not is_near[index, kept].any():
             kept.append(index)
     return kept

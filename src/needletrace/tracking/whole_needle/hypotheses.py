@@ -1,7 +1,7 @@
 """Carries several accounts of the needle through time, forwards or backwards."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Observation:
     evidence: Evidence
     word: int = 0
     """1 where a person placed the tip, which is then the only candidate. -1 for "no needle"."""
+    pose: Array | None = None
 
 
 @dataclass(slots=True)
@@ -51,6 +52,18 @@ class Hypothesis:
     word: float = 0.0
     """From 1 where a person vouched for it, to -1 where they denied it."""
     probability: float = 0.0
+
+
+def carried(hypotheses: list[Hypothesis], old: Array, new: Array) -> list[Hypothesis]:
+    """Where tips that stay in the tissue show, once the probe has moved between two poses."""
+    matrix = np.linalg.lstsq(new[:, :2], old[:, (0, 1, 3)] - new[:, 3:] * (0, 0, 1))[0]
+    right, down, shift = (matrix[0] + 1j * matrix[1]).tolist()
+
+    def moved(belief: Belief) -> Belief:
+        tip_px, heading = (right * each.real + down * each.imag for each in belief[:2])
+        return belief._replace(tip_px=tip_px + shift, heading=heading / (abs(heading) or 1) or 1)
+
+    return [replace(each, belief=moved(each.belief)) for each in hypotheses]
 
 
 def successors(before: list[Hypothesis], now: Observation, tick: Tick) -> list[Hypothesis]:

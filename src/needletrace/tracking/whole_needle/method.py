@@ -39,7 +39,7 @@ class WholeNeedle(Method):
     def update(self, frame: Frame) -> Sighting:
         assert frame.time_s is not None
         if look := self._viewfinder.look(frame.pixels, frame.time_s):
-            now = Observation(frame.time_s, look.evidence(self._detector))
+            now = Observation(frame.time_s, look.evidence(self._detector), pose=frame.pose)
             self._latest = self._proposer.after(self._latest, now)
             self._answer = self._reporter.sighting(self._latest)
         return self._answer
@@ -69,7 +69,7 @@ class WholeNeedle(Method):
 
         def oldest() -> Observation:
             index, frame, future = pending.popleft()
-            now = Observation(frame.time_s or 0.0, future.result())
+            now = Observation(frame.time_s or 0.0, future.result(), pose=frame.pose)
             return with_word(now, anchors[index]) if index in anchors else now
 
         with ThreadPoolExecutor(_WORKERS) as workers:

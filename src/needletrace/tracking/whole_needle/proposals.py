@@ -13,6 +13,7 @@ from needletrace.tracking.whole_needle.hypotheses import (
     HISTORY_SIZE,
     Hypothesis,
     Observation,
+    carried,
     remember,
     successors,
 )
@@ -62,7 +63,10 @@ class Proposer:
     ) -> Proposals:
         """The frame's proposals, given those of its neighbour in time, on either side."""
         tick = self._tick(before.observation if before else None, now)
-        hypotheses = successors(before.hypotheses if before else [], now, tick)
+        hypotheses = before.hypotheses if before else []
+        if before and before.observation.pose is not None and now.pose is not None:
+            hypotheses = carried(hypotheses, before.observation.pose, now.pose)
+        hypotheses = successors(hypotheses, now, tick)
         tips = [each.belief[:2] for each in hypotheses]
         features = self._features(now, tips)
         if tips:

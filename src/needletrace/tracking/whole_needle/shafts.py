@@ -54,7 +54,10 @@ class Shafts:
         if measured or last is None or age_s > _LONGEST_CARRY_S:
             rough_px, ridge = measured or (trace_shaft(now.evidence, tip_px, heading), None)
             if rough_px is not None:
-                bend, self._fitted_s = self._fitted(tip, rough_px, ridge, unit_px), now.time_s
+                bend, self._fitted_s = (
+                    self._fitted(tip, rough_px, ridge, unit_px, is_seen and not now.word),
+                    now.time_s,
+                )
                 bend = _steadied(bend, last, age_s) if last else bend
         if bend is None:
             heading = self._squared(heading)
@@ -64,7 +67,9 @@ class Shafts:
         self._last = bend = replace(bend, length=max(bend.length, _STUB / 2 * unit_px))
         return bend.points()[:, None].view(float) / (self._aspect, 1), bend.curvature_sd
 
-    def _fitted(self, tip: complex, rough_px: Array, ridge: Ridge | None, unit_px: float) -> Bend:
+    def _fitted(
+        self, tip: complex, rough_px: Array, ridge: Ridge | None, unit_px: float, is_seen: bool
+    ) -> Bend:
         rough = self._squared(rough_px)
         points, weights = (
             (self._squared(ridge.points_px), ridge.weights)
@@ -81,9 +86,11 @@ class Shafts:
             points = np.append(points, trail)
             weights = np.append(weights, on_shaft * _TRAIL_WEIGHT * (1 if ridge else 10))
         least_sd = (_RIDGE_SD if ridge else _MAP_SD) * unit_px
-        return fit_bend(
-            tip, rough[-1] + tip - rough[0], points, weights, least_sd, INPUT_PX * unit_px
-        )
+        bend = fit_bend(rough, points, weights, least_sd, INPUT_PX * unit_px)
+        # The echo tells a seen tip's place across the shaft better than the network, and sooner.
+        aside = ((bend.tip - tip) / bend.heading).imag
+        is_sharper = is_seen and ridge and abs(aside) < _ON_SHAFT * unit_px
+        return bend.moved_to(tip + 1j * bend.heading * aside if is_sharper else tip)
 
     def _squared(self, points: Any) -> Any:
         return points.real * self._aspect + 1j * points.imag

@@ -1,0 +1,50 @@
+"""Paints a needle that crosses the image: a spot, with side lobes, a tail and a shadow."""
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Array
+from needletrace.simulation.imaging.levels import bell, decay, step
+from needletrace.simulation.imaging.random_draws import Draws
+
+_REACH = 30
+
+
+def paint_cross_section(draw: Draws, grey: Array, centre: Array) -> None:
+    """In place, on grey from 0 to 1 that is about 240 pixels across."""
+    left, top = np.maximum(centre - _REACH, 0)
+    part = grey[top : centre[1] + _REACH, left : centre[0] + _REACH]
+    rows, columns = np.indices(part.shape, np.float32)
+    places = (columns + left - centre[0] + 1j * (rows + top - centre[1])) * np.exp(
+        1j * draw.maybe(0.5, -0.5, 0.5)
+    )
+    across, down = places.real, places.imag - places.real**2 * draw.maybe(0.5, -0.012, 0.03)
+    thickness = draw.scale(0.9, 3.2)
+    width = min(thickness * draw.scale(1, 3.5), 7)
+    echo = np.exp(-0.5 * np.hypot(across / width, down / thickness) ** draw.between(1.4, 3))
+    if draw.chance(0.45):
+        echo = np.maximum(
+            echo,
+            bell(across / (width * draw.between(2, 4)))
+            * bell(down / thickness)
+            * draw.between(0.2, 0.6),
+        )
+    below = step(down - thickness) * bell(across / (width * draw.between(0.6, 1.3)))
+    if draw.chance(0.45):
+        rings = 1 + np.cos(down * draw.between(0.5, 2)) * draw.between(0, 1)
+        echo = np.maximum(
+            echo, below * decay(down / draw.scale(4, 25)) * rings * draw.between(0.15, 0.5)
+        )
+    # Some echoes break up into speckle, and others are as smooth as a mirror's.
+    grain = cv2.GaussianBlur(
+        draw.white_noise(part.shape), (0, 0), draw.between(0.8, 2.2), sigmaY=0.8
+    )
+    echo *= 1 + grain / grain.std() * draw.maybe(0.65, 0.03, 0.25) * (1.2 - echo)
+    part *= 1 - below * decay(down / 15) * draw.maybe(0.3, 0.1, 0.7)
+    peak = max(1 - 0.6 * draw.between(0, 1) ** 2, min(float(np.percentile(part, 90)) + 0.25, 1))
+    echo = (echo * draw.between(1, 1.4)).clip(0, 1)
+    part[:] = (
+        part + (peak - part) * echo
+        if draw.chance(0.6)
+        else (part**3 + (peak * echo) ** 3) ** (1 / 3)
+    )
