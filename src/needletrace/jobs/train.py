@@ -10,6 +10,7 @@ from typing import Literal
 from needletrace.core.errors import InputError
 from needletrace.detection.detector import Detector
 from needletrace.io.files import replacing
+from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
 
 Network = Literal["default", "mlp-kalman", "echoes", "scorer"]
@@ -65,14 +66,16 @@ def train(
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
         The scorer learns from those alone, as it must meet tissue that is new to the detector.
     model
-        A detector to train further, in place of starting from random weights.
+        A detector or an echo network to train further, in place of starting from random weights.
     """
     require_training_extra()
     out = Path(out)
     checkpoint = None
-    if model and method != "default":
-        raise InputError("--model is a 2D detector to train further. Drop it, or --method.")
-    start = Detector(Path(model)).model.stored if model else None
+    if model and method not in ("default", "echoes"):
+        raise InputError("--model is a detector or an echo network to train further. Drop it.")
+    start = None
+    if model:
+        start = (echo_network(model) if method == "echoes" else Detector(Path(model)).model).stored
     with model_file(out, overwrite, steps, seed, [model]) as draft:
         images = []
         if backgrounds and method == "scorer" and leave_out:
@@ -88,7 +91,8 @@ def train(
         elif method == "echoes":
             from needletrace.training.echoes import fitting
 
-            stored = fitting.train_echo_network(steps or fitting.STEPS, seed, images, progress)
+            steps = steps or fitting.STEPS
+            stored = fitting.train_echo_network(steps, seed, images, progress, start)
         elif method == "scorer":
             from needletrace.training.scorer import fitting as scorer
 

@@ -12,6 +12,7 @@ from needletrace.core.volume import Volume
 from needletrace.simulation.imaging import overlays
 from needletrace.simulation.imaging.beams import scan_convert
 from needletrace.simulation.implant.needles import COLUMNS, PITCH_MM
+from needletrace.simulation.implant.painted import PaintedScene
 from needletrace.simulation.implant.scene import ImplantScene, Section
 
 # A needle is partly visible if this much of it, or its last slice, is hidden or in deep shadow.
@@ -37,6 +38,8 @@ class VolumeSettings:
     """Whether gas and calcifications hide stretches of some needles."""
     overlays: bool | None = None
     """Whether template dots and contours are drawn over the tissue."""
+    painted: bool = False
+    """Whether needles are painted in greys, with beaded comet tails, in place of simulated."""
 
     def __post_init__(self) -> None:
         columns, rows = self.size_px or (None, None)
@@ -117,7 +120,8 @@ def simulate_volume(seed: int, settings: VolumeSettings | None = None) -> Simula
     rng = np.random.default_rng(seed)
     depths_mm = np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)
     count = int(rng.integers(10, 31)) if settings.needle_count is None else settings.needle_count
-    scene = ImplantScene(count, depths_mm[-1], settings.shadows, rng)
+    kind = PaintedScene if settings.painted else ImplantScene
+    scene = kind(count, depths_mm[-1], settings.shadows, rng)
     screen = Screen(scene, settings, rng)
     sections = [scene.section(z_mm) for z_mm in depths_mm.tolist()]
 

@@ -1,6 +1,10 @@
 """A small U-Net over one slice in beam space."""
 
+from itertools import pairwise
+
+import onnx
 import torch
+from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -47,3 +51,35 @@ class EchoNetwork(nn.Module):
         medium = medium + functional.interpolate(self.to_medium(coarse), scale_factor=2.0)
         fine = fine + functional.interpolate(self.to_fine(medium), scale_factor=2.0)
         return self.head(fine).unflatten(1, (2, 2)).permute(0, 1, 3, 4, 2).flatten(3)
+
+
+@torch.no_grad()
+def restore(network: EchoNetwork, stored: bytes, typical: Tensor) -> None:
+    """Load exported weights, whose normalisation was folded away, for further training.
+
+    The normalisation is measured afresh on `typical` slices, on which the answers stay the same.
+    """
+    graph = onnx.load_from_string(stored).graph
+    values = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in graph.initializer}
+    nodes = (node for node in graph.node if node.op_type == "Conv")
+    layers = [each for each in network.modules() if isinstance(each, nn.Conv2d | nn.BatchNorm2d)]
+    pairs = [pair for pair in pairwise([*layers, None]) if isinstance(pair[0], nn.Conv2d)]
+    hooks = []
+
+    def unfold(norm: nn.Module, inputs: tuple[Tensor]) -> None:
+        assert isinstance(norm, nn.BatchNorm2d)
+        spread, mean = torch.std_mean(inputs[0], (0, 2, 3))
+        norm.weight.copy_((spread**2 + norm.eps).sqrt())
+        norm.bias += mean
+
+    for node, (conv, after) in zip(nodes, pairs, strict=True):
+        assert conv is not None
+        conv.weight.copy_(values[node.input[1]])
+        if isinstance(after, nn.BatchNorm2d):
+            after.bias.copy_(values[node.input[2]])
+            hooks.append(after.register_forward_pre_hook(unfold))
+        elif conv.bias is not None:
+            conv.bias.copy_(values[node.input[2]])
+    network.train()(typical)
+    for hook in hooks:
+        hook.remove()

@@ -17,10 +17,12 @@ from needletrace.locating.linked_echoes.beams import (
 from needletrace.locating.linked_echoes.markings import find_marks, unrest_of, without_marks
 from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.simulation.imaging.levels import power
+from needletrace.simulation.implant.painted import PaintedScene
 from needletrace.simulation.implant.scene import ImplantScene
 from needletrace.simulation.volume import Screen, VolumeSettings
 
 SLICES_A_SCENE = 5
+PAINTED_SHARE = 0.4
 LENGTH_MM = 64.0
 CROP = (160, 64)
 TARGET_CELLS = (0.85, 1.15)
@@ -45,7 +47,8 @@ def scene_samples(rng: Generator, backgrounds: Sequence[Background]) -> list[Sli
     """A few slices of one random implant."""
     if rng.random() < 0.06:
         return [_phantom_sample(rng) for _ in range(SLICES_A_SCENE)]
-    scene = ImplantScene(int(rng.integers(6, 31)), LENGTH_MM, True, rng)
+    maker = PaintedScene if rng.random() < PAINTED_SHARE else ImplantScene
+    scene = maker(int(rng.integers(6, 31)), LENGTH_MM, True, rng)
     pixel_mm = float(np.exp(rng.uniform(np.log(0.14), np.log(0.42))))
     screen = Screen(scene, VolumeSettings(pixel_mm=pixel_mm), rng)
     depths_mm = np.linspace(0, scene.anatomy.base_z_mm + 2, SLICES_A_SCENE) + rng.uniform(0, 5)
