@@ -22,7 +22,7 @@ LAYERS = [
     {"simulation"},
     {"tracking", "locating"},
     {"detection"},
-    {"io"},
+    {"io", "dose"},
     {"core"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}

@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from needletrace.core.plan import Plan
     from needletrace.core.settings import TrackSettings
     from needletrace.core.track import Estimate
+    from needletrace.core.treatment import Export
     from needletrace.core.volume import Volume
     from needletrace.evaluation.tracks import TrackScore
     from needletrace.evaluation.volumes import VolumeScore
+    from needletrace.io.dicom.export import read_export
     from needletrace.io.labels import Label
     from needletrace.io.plans.opening import read_plan
     from needletrace.io.recordings.opening import open_clip
     from needletrace.io.volumes.opening import read_volume
     from needletrace.jobs.adapt import Adapted, adapt
     from needletrace.jobs.batch import BatchRow, batch
+    from needletrace.jobs.check import check
     from needletrace.jobs.evaluate import evaluate
     from needletrace.jobs.live import track_live
     from needletrace.jobs.locate import locate
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from needletrace.jobs.track import TrackSummary, track, track_to_folder
     from needletrace.jobs.train import train
     from needletrace.live.updates import LiveUpdate
+    from needletrace.results.check import CheckResult
     from needletrace.results.implant import LocateResult
     from needletrace.results.track import Track
     from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
@@ -38,6 +42,10 @@ if TYPE_CHECKING:
 _NAMES_BY_HOME = {
     "jobs.adapt": ["Adapted", "adapt"],
     "jobs.batch": ["BatchRow", "batch"],
+    "jobs.check": ["check"],
+    "results.check": ["CheckResult"],
+    "core.treatment": ["Export"],
+    "io.dicom.export": ["read_export"],
     "jobs.evaluate": ["evaluate"],
     "jobs.live": ["track_live"],
     "jobs.locate": ["locate"],
@@ -68,9 +76,11 @@ _NAMES_BY_HOME = {
 __all__ = [
     "Adapted",
     "BatchRow",
+    "CheckResult",
     "Clip",
     "ClipSettings",
     "Estimate",
+    "Export",
     "Frame",
     "InputError",
     "Label",
@@ -91,9 +101,11 @@ __all__ = [
     "__version__",
     "adapt",
     "batch",
+    "check",
     "evaluate",
     "locate",
     "open_clip",
+    "read_export",
     "read_plan",
     "read_volume",
     "review",

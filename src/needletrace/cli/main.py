@@ -22,12 +22,13 @@ COMMANDS = {
     "demo": "Simulate a clip and a volume, and find their needles.",
     "track": "Follow a needle's tip through a 2D recording.",
     "locate": "Find every needle in a 3D brachytherapy volume.",
+    "check": "Second-check a clinic's needles, and what a difference does to the dose.",
     "live": "Track a scanner's, a camera's or a replayed stream as it comes.",
     "review": "Check and correct a result in the browser.",
     "evaluate": "Score a result against labels.",
     "simulate": "Make a labelled clip or volume.",
     "train": "Rebuild the detector, or adapt it to your scanner.",
-    "batch": "Track or locate in many inputs, on all cores.",
+    "batch": "Track, locate or check in many inputs, on all cores.",
 }
 
 

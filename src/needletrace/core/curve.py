@@ -31,10 +31,23 @@ def resample(path: Polyline, count: int) -> Array:
 
 def distances_to_path(points: Points, path: Polyline) -> Array:
     """Each point's distance from the nearest place on the path."""
+    return _nearest_on_segments(points, path)[1].min(axis=1)
+
+
+def distances_along(points: Points, path: Polyline) -> Array:
+    """How far along the path the place nearest to each point lies."""
+    shares, gaps = _nearest_on_segments(points, path)
+    segment, along = gaps.argmin(axis=1), arc_lengths(path)
+    return along[segment] + shares[np.arange(len(points)), segment] * np.diff(along)[segment]
+
+
+def _nearest_on_segments(points: Points, path: Polyline) -> tuple[Array, Array]:
+    """(points, segments): the nearest place as a share of the segment, and the gap to it."""
     steps = path[1:] - path[:-1]
     offsets = points[:, None] - path[:-1]
-    share = (offsets * steps).sum(axis=2) / np.maximum((steps * steps).sum(axis=1), 1e-12)
-    return np.linalg.norm(offsets - share.clip(0, 1)[..., None] * steps, axis=2).min(axis=1)
+    shares = (offsets * steps).sum(axis=2) / np.maximum((steps * steps).sum(axis=1), 1e-12)
+    shares = shares.clip(0, 1)
+    return shares, np.linalg.norm(offsets - shares[..., None] * steps, axis=2)
 
 
 def fit_polynomial(along: Array, values: Array, weights: Array, stiffness: Array) -> Array:

@@ -7,19 +7,30 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from needletrace.core.curve import path_length
+from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle, check_names, check_needle_count
 from needletrace.core.plan import Deviation, Plan, deviation
+from needletrace.core.verdicts import Tolerance, Verdicts, judge
 from needletrace.core.version import __version__
 
 KNOWN_TIP_MM = 5.0
 """A tip with a wider radius gets no contour until a person approves it."""
+MAX_DEAD_SPACE_MM = 30
+
+
+def check_dead_space(dead_space_mm: float) -> None:
+    if not 0 <= dead_space_mm <= MAX_DEAD_SPACE_MM:
+        raise InputError(
+            f"--dead-space {dead_space_mm:g} is not from 0 to {MAX_DEAD_SPACE_MM} mm. "
+            "Give the distance from the needle's tip to the end of its source channel."
+        )
 
 
 @dataclass(frozen=True)
 class LocateSettings:
     """The options that a result was made with."""
 
-    FILES: ClassVar = ("plan", "template", "free_lengths", "model")
+    FILES: ClassVar = ("plan", "template", "free_lengths", "model", "pose_config")
     """The settings that are paths."""
 
     method: str = "default"
@@ -32,6 +43,10 @@ class LocateSettings:
     template: str | None = None
     free_lengths: str | None = None
     model: str | None = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    needle_length_mm: float | None = None
+    pose_frame: str | None = None
+    pose_config: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,17 +73,24 @@ class Implant:
         """For each needle that the plan names, how far it lies from its planned path."""
         if self.plan is None:
             return {}
-        gaps_mm = {"physical": 0.0, "channel-end": self.settings.dead_space_mm, "unknown": None}
+        gap_mm = self.plan.short_of_tip_mm(self.settings.dead_space_mm)
         planned = {needle.id: needle.path_mm for needle in self.plan.needles}
         return {
             needle.id: deviation(
                 needle.path_mm,
                 planned[needle.id],
-                None if "tip-beyond-volume" in needle.flags else gaps_mm[self.plan.tips],
+                None if "tip-beyond-volume" in needle.flags else gap_mm,
             )
             for needle in self.needles
             if needle.id in planned
         }
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        """Each planned needle against the tolerances, worst first, as `check` judges it."""
+        plan, settings = self.plan or Plan(()), self.settings
+        gap_mm = plan.short_of_tip_mm(settings.dead_space_mm)
+        return judge(self.needles, plan.needles, gap_mm, settings.tolerance)
 
     @property
     def not_found(self) -> tuple[str, ...]:

@@ -1,11 +1,12 @@
 """A needle in a 3D volume."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from needletrace.core.arrays import Polyline, same_fields
+from needletrace.core.arrays import Pair, Polyline, same_fields
 from needletrace.core.errors import InputError
 from needletrace.core.track import SURE_CONFIDENCE
 
@@ -36,8 +37,20 @@ class Needle:
     """The true tip lies within this radius 95 times in 100."""
     confidence: float | None = None
     flags: tuple[Flag, ...] = ()
+    tip_range_mm: Pair | None = None
+    """How far back (negative) and further on the true tip may lie, where the two differ."""
 
     __eq__ = same_fields
+
+    @property
+    def tip_limits_mm(self) -> Pair:
+        """The least and the most by which the true tip lies deeper. Endless past the scan."""
+        radius_mm = self.tip_r95_mm or 0.0
+        is_own = self.tip_range_mm and "corrected" not in self.flags
+        least_mm, most_mm = (is_own and self.tip_range_mm) or (-radius_mm, radius_mm)
+        if "tip-beyond-volume" in self.flags and "tip-by-free-length" not in self.flags:
+            return (least_mm if is_own else 0.0), math.inf
+        return least_mm, most_mm
 
     @property
     def is_doubtful(self) -> bool:

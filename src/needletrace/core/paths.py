@@ -24,6 +24,11 @@ def common_heading(paths_mm: Iterable[Array]) -> Array:
     return heading(np.sum([path[[0, -1]] for path in paths_mm], axis=0))
 
 
+def across(axis: Array) -> Array:
+    """(3, 2): two unit vectors at right angles to `axis` and to each other."""
+    return np.linalg.svd(axis[None])[2][1:].T
+
+
 def points_at_depths(path_mm: Polyline, axis: Array, depths_mm: Array) -> Array:
     """Where the path, continued straight past either end, is at given depths along `axis`."""
     path_mm = path_mm[np.argsort(path_mm @ axis, kind="stable")]

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from needletrace.core.paths import heading, points_at_depths
 TipMeaning = Literal["physical", "channel-end", "unknown"]
 """What a planned path's first point marks. A dwell position, for one, says nothing of the tip."""
 
-_SAMPLES = 12
+SHAFT_SAMPLES = 12
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,12 @@ class Plan:
     by_holes: bool = False
     """Whether the needles are only holes of a template, with depths."""
     warnings: tuple[str, ...] = ()
+    channels: dict[str, str] = field(default_factory=dict, compare=False)
+    """The name of the needle on each of the afterloader's channels, where the plan says."""
+
+    def short_of_tip_mm(self, dead_space_mm: float | None) -> float | None:
+        """How far behind the physical tips its paths start, if that is known."""
+        return {"physical": 0.0, "channel-end": dead_space_mm, "unknown": None}[self.tips]
 
     def flagged(self, needle: Needle) -> Needle:
         """The needle, flagged `unplanned` if and only if the plan lacks its name."""
@@ -64,7 +70,7 @@ def shaft_offsets(found_mm: Polyline, planned_mm: Polyline, axis: Array) -> Arra
     found_depths, planned_depths = found_mm @ axis, planned_mm @ axis
     deepest = min(found_depths.max(), planned_depths.max())
     shallowest = max(found_depths.min(), planned_depths.min())
-    depths = np.linspace(deepest, shallowest, _SAMPLES)
+    depths = np.linspace(deepest, shallowest, SHAFT_SAMPLES)
     return points_at_depths(found_mm, axis, depths) - points_at_depths(planned_mm, axis, depths)
 
 

@@ -22,6 +22,8 @@ class Template:
     rows: tuple[str, ...]
     is_face_known: bool
     """Whether `origin_mm` lies on the face that touches the patient, or only in line with it."""
+    thickness_mm: float = 0.0
+    """From that face back to the one from which free lengths are measured."""
 
     @property
     def names(self) -> list[str]:

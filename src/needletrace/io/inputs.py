@@ -29,6 +29,13 @@ def files_read(path: Path) -> list[Path]:
     return [path]
 
 
+def files_below(folder: Path) -> list[Path]:
+    """The visible files of a folder and of all its visible subfolders."""
+    below = (sub for sub in sorted(folder.iterdir()) if sub.is_dir() and not sub.is_symlink())
+    nested = (file for sub in below if sub.name[0] != "." for file in files_below(sub))
+    return [*visible_files(folder), *nested]
+
+
 def whole_digest(files: Iterable[Path]) -> str:
     """Changes with any byte of any of the files."""
     digests = []

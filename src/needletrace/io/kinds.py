@@ -7,6 +7,9 @@ NEEDLES_JSON, NEEDLES_CSV = "needles.json", "needles.csv"
 MARKUPS, RTSTRUCT = "needles.mrk.json", "rtstruct.dcm"
 REPORT_HTML, LABELS_CSV, DEPTHS_CSV = "report.html", "labels.csv", "depths.csv"
 FRAMES_HEADER, SUMMARY_CSV = "frames.igs.mhd", "summary.csv"
+CHECK_JSON, CHECK_CSV = "check.json", "check.csv"
+COMPARE_JSON, COMPARE_CSV = "compare.json", "compare.csv"
+COHORT_CSV, COHORT_JSON = "cohort.csv", "cohort.json"
 CORRECTIONS_JSON = "corrections.json"
 AUTOMATIC = "automatic"
 """The folder that keeps a corrected result as no person has touched it."""
@@ -38,8 +41,10 @@ IMPLANT = Kind(
     (NEEDLES_JSON, NEEDLES_CSV, MARKUPS, RTSTRUCT, REPORT_HTML),
     (NEEDLES_JSON, NEEDLES_CSV),
 )
+CHECK = Kind("check", (CHECK_JSON, CHECK_CSV, REPORT_HTML))
+COMPARISON = Kind("compare", (COMPARE_JSON, COMPARE_CSV, REPORT_HTML))
 LABELS = Kind("review", (LABELS_CSV,))
 LIVE_FRAMES = Kind("live", (FRAMES_HEADER, "frames.igs.zraw", DEPTHS_CSV))
-SUMMARY = Kind("batch", (SUMMARY_CSV,))
+SUMMARY = Kind("batch", (SUMMARY_CSV, COHORT_CSV, COHORT_JSON))
 SIMULATED_CLIP = Kind("simulate clip", ("clip.dcm", LABELS_CSV, DEPTHS_CSV))
 SIMULATED_VOLUME = Kind("simulate volume", ("volume.nrrd", NEEDLES_JSON, "template.json"))

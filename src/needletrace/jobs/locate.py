@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import cast
 
 from needletrace.core.errors import InputError
-from needletrace.core.implant import Implant, LocateSettings
+from needletrace.core.implant import Implant, LocateSettings, check_dead_space
 from needletrace.core.plan import Plan, frame_digest
+from needletrace.core.verdicts import Tolerance
 from needletrace.core.volume import Volume
 from needletrace.io.kinds import CORRECTIONS_JSON, REPORT_HTML
 from needletrace.io.plans.opening import read_free_lengths, read_plan
 from needletrace.io.plans.template_json import read_template
 from needletrace.io.volumes.opening import read_volume, volume_fingerprint
-from needletrace.locating.free_lengths import apply_free_lengths
+from needletrace.locating.free_lengths import apply_free_lengths, known_reach
 from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.locating.locator import find_needles
 from needletrace.locating.naming.names import check_plan_fits, check_template_fits, name_needles
 from needletrace.locating.stack import Axis, EntryEnd
 from needletrace.results.implant import LocateResult
 from needletrace.results.result import saving
-
-MAX_DEAD_SPACE_MM = 30
 
 
 def locate(
@@ -32,13 +31,17 @@ def locate(
     plan: str | Path | None = None,
     template: str | Path | None = None,
     free_lengths: str | Path | None = None,
+    needle_length_mm: float | None = None,
     count: int | None = None,
     dead_space_mm: float | None = None,
+    tolerance_mm: Sequence[float] = (2.0, 3.0),
     spacing_mm: Sequence[float] | None = None,
     method: str = "default",
     model: str | Path | None = None,
     axis: Axis | None = None,
     entry_end: EntryEnd | None = None,
+    pose_frame: str | None = None,
+    pose_config: str | Path | None = None,
     report: bool = True,
     overwrite: bool = False,
 ) -> LocateResult:
@@ -47,7 +50,8 @@ def locate(
     Parameters
     ----------
     volume
-        A DICOM series, an NRRD, NIfTI or MetaImage file, a folder of images, or a `Volume`.
+        A DICOM series, an NRRD, NIfTI or MetaImage file, a tracked PLUS sweep, a folder of
+        images, or a `Volume`.
     out
         A folder to save the result in. Without it, nothing is written.
     plan
@@ -55,11 +59,17 @@ def locate(
     template
         A JSON file that places the template's grid, so that needles are named by their holes.
     free_lengths
-        A CSV of `id, free_length_mm`, which sharpens tip depths.
+        A CSV of `id, free_length_mm`, which sharpens tip depths. With an RTPLAN, `channel` may
+        stand for `id`.
+    needle_length_mm
+        From the tip to the mark that free lengths are measured to. With the template's face, it
+        places tips past the scan even where no other tip shows.
     count
         How many needles there are, if that is known.
     dead_space_mm
         From a needle's physical tip to the end of its source channel. rtstruct.dcm needs it.
+    tolerance_mm
+        How far a needle may be from the plan: sideways, and in depth.
     spacing_mm
         The distance between columns, rows and slices, for input that does not say.
     method
@@ -69,6 +79,8 @@ def locate(
     axis, entry_end
         Whether needles run across the "slices", "rows" or "columns", and whether they enter at the
         "first" or "last" of those. Both are worked out if not given.
+    pose_frame, pose_config
+        For a PLUS sweep: the frame to build it in, and the device set file with its calibration.
     report, overwrite
         Whether `out` gets report.html, and whether an earlier result there may be replaced.
 
@@ -84,14 +96,16 @@ def locate(
     >>> locate(empty).needles
     ()
     """
-    if dead_space_mm is not None and not 0 <= dead_space_mm <= MAX_DEAD_SPACE_MM:
-        raise InputError(
-            f"--dead-space {dead_space_mm:g} is not from 0 to {MAX_DEAD_SPACE_MM} mm. "
-            "Give the distance from the needle's tip to the end of its source channel."
-        )
+    check_dead_space(dead_space_mm or 0)
     spacing = None if spacing_mm is None else tuple(map(float, spacing_mm))
     files = (os.fspath(file) if file else None for file in (plan, template, free_lengths, model))
-    settings = LocateSettings(method, count, axis, entry_end, spacing, dead_space_mm, *files)
+    settings = replace(
+        LocateSettings(method, count, axis, entry_end, spacing, dead_space_mm, *files),
+        tolerance=Tolerance.of(tolerance_mm),
+        needle_length_mm=needle_length_mm,
+        pose_frame=pose_frame,
+        pose_config=os.fspath(pose_config) if pose_config else None,
+    )
     if out is None:
         return _run(volume, settings)
     inputs = Implant(
@@ -115,13 +129,14 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:
         {"echoes": echo_network(settings.model).version} if settings.method == "default" else {}
     )
     template = read_template(settings.template) if settings.template else None
-    lengths_mm = read_free_lengths(settings.free_lengths) if settings.free_lengths else None
+    reach = known_reach(settings.needle_length_mm, template, settings.free_lengths)
     volume, path = _opened(source, settings)
     if template:
         check_template_fits(template, volume, str(settings.template))
     plan = read_plan(settings.plan, volume, template) if settings.plan else None
     if plan:
         check_plan_fits(plan, volume, str(settings.plan))
+    lengths_mm = read_free_lengths(settings.free_lengths, plan) if settings.free_lengths else None
 
     warnings: list[str] = []
     needles = find_needles(
@@ -141,7 +156,7 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:
     if lengths_mm:
         planned = [needle.id for needle in plan.needles] if plan else []
         needles, notes = apply_free_lengths(
-            needles, lengths_mm, planned, str(settings.free_lengths)
+            needles, lengths_mm, planned, str(settings.free_lengths), reach
         )
         warnings += notes
         if not plan and not template:

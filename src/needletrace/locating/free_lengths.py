@@ -6,7 +6,7 @@ tips that the image shows well fix that sum, and the sum then gives each tip a s
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from needletrace.core.curve import path_length
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle
 from needletrace.core.paths import common_heading, heading, move_tip
-from needletrace.core.template import find_name
+from needletrace.core.template import Template, find_name
 
 RULER_SD_MM = 0.5
 """Of one free length, so that a difference between two is good to 0.7 mm."""
@@ -26,11 +26,40 @@ MISMATCH_SDS = 2.6
 LEAST_NEEDLES = 3
 FURTHEST_BEYOND_MM = 10.0
 """A length that puts a tip any further past the scan is as likely misread as not."""
+REACH_SD_MM = 1.0
+"""Of a tip that is placed from the template's face, whose own place is known no better."""
+FURTHEST_BY_REACH_MM = 30.0
 _SDS_IN_R95 = 1.96
 
 
+@dataclass(frozen=True)
+class Reach:
+    """What places a tip without the help of other tips."""
+
+    template: Template
+    needle_length_mm: float
+
+
+def known_reach(
+    needle_length_mm: float | None, template: Template | None, free_lengths: str | None
+) -> Reach | None:
+    if needle_length_mm is None:
+        return None
+    if not 50 <= needle_length_mm <= 500:
+        raise InputError(f"--needle-length {needle_length_mm:g} is not from 50 to 500 mm.")
+    if not (free_lengths and template and template.is_face_known):
+        raise InputError(
+            "--needle-length needs --free-lengths, and a --template whose origin_mm has x, y and z."
+        )
+    return Reach(template, needle_length_mm)
+
+
 def apply_free_lengths(
-    needles: Sequence[Needle], lengths_mm: Mapping[str, float], planned: Sequence[str], source: str
+    needles: Sequence[Needle],
+    lengths_mm: Mapping[str, float],
+    planned: Sequence[str],
+    source: str,
+    reach: Reach | None = None,
 ) -> tuple[list[Needle], list[str]]:
     """The needles with their tips sharpened or flagged, and warnings.
 
@@ -42,16 +71,22 @@ def apply_free_lengths(
     free_mm, warnings = _by_needle(needles, lengths_mm, planned, source)
     axis = common_heading(needle.path_mm for needle in needles)
     plane_mm = min(float(needle.path_mm[-1] @ axis) for needle in needles)
+    if reach:
+        axis = reach.template.insertion_direction
+        plane_mm = float(reach.template.origin_mm @ axis) - reach.template.thickness_mm
     sums_mm = {at: free + _inserted_mm(needles[at], axis, plane_mm) for at, free in free_mm.items()}
     image_sds = {at: _depth_sd_mm(needles[at]) for at in sums_mm}
     witnesses = [
         at for at in sums_mm if not {"tip-beyond-volume", "name-ambiguous"} & set(needles[at].flags)
     ]
+    if reach and len(witnesses) < LEAST_NEEDLES:
+        deeper = {at: reach.needle_length_mm - sum_mm for at, sum_mm in sums_mm.items()}
+        return _by_reach(needles, deeper, warnings)
     if len(witnesses) < LEAST_NEEDLES:
         return needles, [
             *warnings,
             f"Free lengths were not used: they need {LEAST_NEEDLES} needles with a length, "
-            "a sure name and a tip inside the volume.",
+            "a sure name and a tip inside the volume, or else --needle-length.",
         ]
 
     sds = {at: math.hypot(image_sds[at], RULER_SD_MM) for at in witnesses}
@@ -63,6 +98,11 @@ def apply_free_lengths(
             f"Only {len(agreeing)} of {len(witnesses)} free lengths agree with the image, so no "
             "tip was moved. Check their names, and that a longer one means a shallower needle."
         )
+    if reach and abs(middle_mm - reach.needle_length_mm) > MISMATCH_SDS * REACH_SD_MM:
+        warnings.append(
+            f"The tips in the image make the needles {middle_mm:.0f} mm long, so --needle-length "
+            "was not used. Check it, and the template's face and thickness_mm."
+        )
     for at, sum_mm in sums_mm.items():
         others = [other for other in agreeing if other != at] or agreeing
         weights = np.array([sds[other] ** -2 for other in others])
@@ -72,6 +112,28 @@ def apply_free_lengths(
         ruler_sd = math.hypot(RULER_SD_MM, weights.sum() ** -0.5)
         needles[at] = _reconciled(needles[at], deeper_mm, image_sds[at], ruler_sd, is_trusted)
     return needles, warnings
+
+
+def _by_reach(
+    needles: list[Needle], deeper_mm: Mapping[int, float], warnings: list[str]
+) -> tuple[list[Needle], list[str]]:
+    """Too few tips show to fix the needles' length, so the stated one is used if it is credible."""
+    usual_mm = float(np.median([*deeper_mm.values()] or 0))
+    sd_mm = math.hypot(RULER_SD_MM, REACH_SD_MM)
+    furthest_mm = max(usual_mm, 0) + FURTHEST_BEYOND_MM
+    placed = {
+        at: _reconciled(needles[at], mm, _depth_sd_mm(needles[at]), sd_mm, True, furthest_mm)
+        for at, mm in deeper_mm.items()
+    }
+    misfits = [each for each in placed.values() if "free-length-mismatch" in each.flags]
+    is_refuted = any("tip-beyond-volume" not in each.flags for each in misfits)
+    if is_refuted or usual_mm > FURTHEST_BY_REACH_MM or 3 * len(misfits) > len(placed):
+        return needles, [
+            *warnings,
+            "Free lengths were not used: with --needle-length they put tips where the image rules "
+            "them out, or far past it. Check it, and the template's face and thickness_mm.",
+        ]
+    return [placed.get(at, needle) for at, needle in enumerate(needles)], warnings
 
 
 def _by_needle(
@@ -115,24 +177,36 @@ def _weighted_median(values: list[float], sds: list[float]) -> float:
 
 
 def _reconciled(
-    needle: Needle, deeper_mm: float, image_sd: float, ruler_sd: float, is_trusted: bool
+    needle: Needle,
+    deeper_mm: float,
+    image_sd: float,
+    ruler_sd: float,
+    is_trusted: bool,
+    furthest_mm: float = FURTHEST_BEYOND_MM,
 ) -> Needle:
     """The needle, given that its free length puts the tip `deeper_mm` further in."""
     both_sd = math.hypot(image_sd, ruler_sd)
     # Past the volume's end, the image says only that the tip is at least this deep.
     is_beyond = "tip-beyond-volume" in needle.flags
-    if is_beyond and -MISMATCH_SDS * ruler_sd <= deeper_mm <= FURTHEST_BEYOND_MM:
+    if is_beyond and -MISMATCH_SDS * ruler_sd <= deeper_mm <= furthest_mm:
         move_mm, depth_sd = max(deeper_mm, 0.0), ruler_sd
     elif not is_beyond and abs(deeper_mm) <= MISMATCH_SDS * both_sd:
         move_mm, depth_sd = deeper_mm * (image_sd / both_sd) ** 2, image_sd * ruler_sd / both_sd
     else:
         # Either could be the wrong one, so the tip stays and its radius takes in both.
         radius_mm = max(needle.tip_r95_mm or 0.0, abs(deeper_mm) + _SDS_IN_R95 * ruler_sd)
-        return replace(needle, tip_r95_mm=radius_mm, flags=(*needle.flags, "free-length-mismatch"))
+        least_mm, most_mm = needle.tip_range_mm or (-radius_mm, radius_mm)
+        slack_mm = _SDS_IN_R95 * ruler_sd
+        both_mm = min(least_mm, deeper_mm - slack_mm), max(most_mm, deeper_mm + slack_mm)
+        return replace(
+            needle,
+            tip_r95_mm=radius_mm,
+            tip_range_mm=(round(both_mm[0], 2), round(both_mm[1], 2)),
+            flags=(*needle.flags, "free-length-mismatch"),
+        )
     if not is_trusted or "name-ambiguous" in needle.flags:
         return needle
     radius_mm = math.hypot(_SDS_IN_R95 * depth_sd, FIXED_R95_MM, 0.1 * move_mm)
     flags: tuple[Flag, ...] = (*needle.flags, "tip-by-free-length") if is_beyond else needle.flags
-    return replace(
-        needle, path_mm=move_tip(needle.path_mm, move_mm), tip_r95_mm=radius_mm, flags=flags
-    )
+    path_mm = move_tip(needle.path_mm, move_mm)
+    return replace(needle, path_mm=path_mm, tip_r95_mm=radius_mm, flags=flags, tip_range_mm=None)

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from needletrace.core.errors import InputError
+from needletrace.results.check import CheckResult
 from needletrace.results.implant import LocateResult
 from needletrace.results.result import Result
 from needletrace.results.track import Track
 
-RESULT_TYPES: dict[str, type[Result]] = {each.kind.name: each for each in (Track, LocateResult)}
+RESULT_TYPES: dict[str, type[Result]] = {
+    each.kind.name: each for each in (Track, LocateResult, CheckResult)
+}
 """By the command that makes each."""
 
 

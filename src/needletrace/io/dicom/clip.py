@@ -136,12 +136,12 @@ def _as_shown(stored: Pixels, header: Dataset) -> Pixels:
 
 
 @contextmanager
-def reading_dicom(path: Path) -> Iterator[None]:
+def reading_dicom(path: Path, *passing: type[Exception]) -> Iterator[None]:
     """pydicom meets a broken file with almost any error, and its words may quote the header."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, PermissionError):
+    except (InputError, PermissionError, *passing):
         raise
     except Exception as error:
         raise _damaged(path) from error

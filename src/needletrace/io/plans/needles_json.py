@@ -12,6 +12,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle, check_names, check_needle_count
 from needletrace.io.json_file import (
     Number,
+    Xy,
     Xyz,
     checked,
     read_json,
@@ -31,11 +32,13 @@ class NeedleEntry(Struct):
     tip_r95_mm: Number | None = None
     confidence: Number | None = None
     flags: tuple[Flag, ...] | None = None
+    tip_range_mm: Xy | None = None
 
     def needle(self, source: object, to_lps: Array = _TO_LPS["LPS"]) -> Needle:
         name = self.id.strip() if isinstance(self.id, str) else f"{self.id:.15g}"
         path_mm = checked_path(np.array(self.path_mm), f"{source}: needle {name[:80]}") * to_lps
-        return Needle(name, path_mm, self.tip_r95_mm, self.confidence, self.flags or ())
+        flags = self.flags or ()
+        return Needle(name, path_mm, self.tip_r95_mm, self.confidence, flags, self.tip_range_mm)
 
 
 class _Needles(Struct):
@@ -63,6 +66,8 @@ def needle_to_json(needle: Needle) -> dict[str, Any]:
         return fields
     for name, value in ("tip_r95_mm", needle.tip_r95_mm), ("confidence", needle.confidence):
         fields[name] = None if value is None else round(float(value), 3)
+    if needle.tip_range_mm:
+        fields["tip_range_mm"] = list(needle.tip_range_mm)
     return fields | {"flags": list(needle.flags)}
 
 

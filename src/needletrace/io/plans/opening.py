@@ -60,13 +60,18 @@ def parse_plan(document: Mapping[str, Any], source: str) -> Plan:
     return Plan(needles, tips, document.get("frame_digest"))
 
 
-def read_free_lengths(path: str | Path) -> dict[str, float]:
-    """Each named needle's length outside the template. An empty cell means "not measured"."""
+def read_free_lengths(path: str | Path, plan: Plan | None = None) -> dict[str, float]:
+    """Each named needle's length outside the template. An empty cell means "not measured".
+
+    A row may give a `channel` of the plan in place of a name.
+    """
     lengths: dict[str, float] = {}
-    for row in read_table(Path(path), required=[("id", "hole"), "free_length_mm"]):
+    for row in read_table(Path(path), required=[("id", "hole", "channel"), "free_length_mm"]):
         name, length_mm = row.text("id") or row.text("hole"), _length(row, "free_length_mm")
         if length_mm is None:
             continue
+        if not name and row.text("channel"):
+            name = _needle_on_channel(row, plan)
         if not name or name in lengths:
             problem = f"{name} is listed twice" if name else "the needle has no name"
             raise row.error(f"{problem}. Give each needle one row, with its name.")
@@ -74,6 +79,18 @@ def read_free_lengths(path: str | Path) -> dict[str, float]:
         check_needle_count(len(lengths), str(path))
     _check_lengths(lengths, path, "free length")
     return lengths
+
+
+def _needle_on_channel(row: Row, plan: Plan | None) -> str:
+    if not plan or not plan.channels:
+        raise row.error(
+            "it gives a channel, and only an RTPLAN says which needle that is. "
+            "Give the plan's RTPLAN, or name the needles in a column `id`."
+        )
+    if (channel := find_name(row.text("channel"), [*plan.channels])) is None:
+        known = ", ".join(plan.channels)
+        raise row.error(f"the plan has no channel '{row.text('channel')}'. It has: {known}.")
+    return plan.channels[channel]
 
 
 def _read_hole_plan(path: Path, volume: Volume, template: Template | None) -> Plan:

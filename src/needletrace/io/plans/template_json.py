@@ -27,6 +27,7 @@ class _Fields(Struct):
     column_direction: Xyz | None = None
     row_direction: Xyz | None = None
     insertion_direction: Xyz | None = None
+    thickness_mm: Annotated[float, msgspec.Meta(ge=0, le=100)] = 0
 
 
 def read_template(path: str | Path) -> Template:
@@ -52,7 +53,8 @@ def read_template(path: str | Path) -> Template:
         _labels(fields.rows, f"{path}: rows"),
     )
     template = Template(
-        origin_mm * to_lps, across * pitch_mm, up * pitch_mm, inwards, columns, rows, is_face_known
+        *(origin_mm * to_lps, across * pitch_mm, up * pitch_mm, inwards, columns, rows),
+        *(is_face_known, fields.thickness_mm),
     )
     if len(set(template.names)) < len(template.names):
         raise InputError(f"{path} gives two holes one name. Use each column and row label once.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, Pair
 from needletrace.locating.linked_echoes.linking import slice_weights
 from needletrace.locating.linked_echoes.profiles import Profile
 
@@ -39,6 +39,8 @@ class Tip:
     radius_mm: float
     """Along the needle, for 95 times in 100."""
     beyond_volume: bool
+    range_mm: Pair
+    """From the depth to the shallowest and the deepest that the tip may be."""
 
 
 def unexplained_mm(line: Profile, thicknesses_mm: Array) -> float:
@@ -120,7 +122,9 @@ def _tip(chances: Array, edges_mm: Array, last_mm: float) -> Tip:
     draws_mm = np.interp(np.linspace(0.0025, 0.9975, 200), shares, edges_mm) - SPILL_MM
     depth_mm = min(float(np.median(draws_mm)), last_mm)
     radius_mm = np.hypot(np.quantile(np.abs(draws_mm - depth_mm), 0.95), LEAST_RADIUS_MM)
-    return Tip(depth_mm, float(radius_mm), bool(np.median(draws_mm) > last_mm))
+    ends_mm = (np.quantile(draws_mm, [0.025, 0.975]) - depth_mm) * [-1, 1]
+    back_mm, on_mm = np.hypot(ends_mm.clip(0), LEAST_RADIUS_MM).round(2).tolist()
+    return Tip(depth_mm, float(radius_mm), bool(np.median(draws_mm) > last_mm), (-back_mm, on_mm))
 
 
 def _normalised(weights: Array) -> Array:

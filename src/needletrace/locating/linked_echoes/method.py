@@ -65,7 +65,7 @@ def _either_end(needle: Needle) -> Needle:
     """The needle, with a radius that allows for its tip being at its other end."""
     flags: tuple[Flag, ...] = tuple(dict.fromkeys((*needle.flags, "tip-uncertain")))
     radius_mm = max(round(path_length(needle.path_mm), 2), needle.tip_r95_mm or 0)
-    return replace(needle, tip_r95_mm=radius_mm, flags=flags)
+    return replace(needle, tip_r95_mm=radius_mm, flags=flags, tip_range_mm=None)
 
 
 def _expected(

@@ -42,7 +42,8 @@ def describe(lines: Sequence[Profile], odds: Array, stack: Stack, depths_mm: Arr
         }
         flags = tuple(flag for flag, holds in raised.items() if holds)
         confidence = min(1 / (1 + np.exp(-log_odds)), 0.99)
-        needles.append(Needle("", path_mm, round(radius_mm, 2), round(float(confidence), 2), flags))
+        figures = round(radius_mm, 2), round(float(confidence), 2)
+        needles.append(Needle("", path_mm, *figures, flags, tip.range_mm))
     return needles
 
 

@@ -61,7 +61,7 @@ def assign(
 
     shifts_mm = _shifts(reach_mm=4.5 * shift_sd_mm)
     shift_costs = (shifts_mm**2).sum(axis=1) / (2 * shift_sd_mm**2)
-    solutions = [_solve(costs_at(shift_mm)) for shift_mm in shifts_mm]
+    solutions = [solve(costs_at(shift_mm)) for shift_mm in shifts_mm]
     totals = shift_costs + [total for total, _ in solutions]
     best = int(totals.argmin())
     chosen = solutions[best][1]
@@ -73,7 +73,7 @@ def assign(
         for needle in np.flatnonzero(~is_doubtful):
             costs = costs_at(shifts_mm[rival])
             costs[needle, chosen[needle]] = _FORBIDDEN
-            is_doubtful[needle] = shift_costs[rival] + _solve(costs)[0] < limit
+            is_doubtful[needle] = shift_costs[rival] + solve(costs)[0] < limit
     choices = [
         Choice(int(place) if place < places else None, bool(doubt))
         for place, doubt in zip(chosen, is_doubtful, strict=True)
@@ -87,7 +87,8 @@ def _shifts(reach_mm: float) -> Array:
     return grid[np.linalg.norm(grid, axis=1) <= reach_mm]
 
 
-def _solve(costs: Array) -> tuple[float, Array]:
+def solve(costs: Array) -> tuple[float, Array]:
+    """The least total, and each row's column."""
     from scipy.optimize import linear_sum_assignment
 
     needles, places = linear_sum_assignment(costs)

@@ -9,8 +9,8 @@ import numpy as np
 from needletrace.core.arrays import Array, Polyline
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
-from needletrace.core.paths import common_heading, heading, points_at_depths, volume_corners
-from needletrace.core.plan import Plan, frame_digest, shaft_offsets
+from needletrace.core.paths import across, common_heading, heading, points_at_depths, volume_corners
+from needletrace.core.plan import SHAFT_SAMPLES, Plan, frame_digest, shaft_offsets
 from needletrace.core.template import Template, find_name
 from needletrace.core.volume import Volume
 from needletrace.locating.naming.assignment import assign
@@ -20,6 +20,8 @@ PLAN_SCATTER_MM, PLAN_SHIFT_MM = 1.0, 2.0
 HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.3
 UNPLANNED_HOLE_COST = 2.0
 NOTABLE_SHIFT_MM = 2.0
+SHALLOW_WEIGHTS = np.linspace(0.3, 1.7, SHAFT_SAMPLES)
+"""Needles start where they were put and stray as they go deeper, even across one another."""
 
 UNANCHORED = (
     "Nothing confirms the template's place. If it is off by a whole pitch, every name is wrong, so "
@@ -50,8 +52,8 @@ def check_plan_fits(plan: Plan, volume: Volume, source: str) -> None:
 
 def check_template_fits(template: Template, volume: Volume, source: str) -> None:
     """Refuse a template from whose holes no needle could reach the volume."""
-    across = _across(template.insertion_direction)
-    corners, holes = volume_corners(volume) @ across, template.holes_mm @ across
+    plane = across(template.insertion_direction)
+    corners, holes = volume_corners(volume) @ plane, template.holes_mm @ plane
     if not ((holes >= corners.min(axis=0)) & (holes <= corners.max(axis=0))).all(axis=1).any():
         raise InputError(
             f"No hole of {source} lines up with the volume. "
@@ -99,13 +101,16 @@ def name_needles(
     return named, warnings
 
 
+def offsets_across(needles: Sequence[Needle], others: Sequence[Needle]) -> Array:
+    """(needles, others, samples, 2): from each of the others to each needle, deep first."""
+    axis = common_heading(needle.path_mm for needle in needles)
+    offsets = [[shaft_offsets(n.path_mm, o.path_mm, axis) for o in others] for n in needles]
+    return np.array(offsets) @ across(axis)
+
+
 def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list[Name]:
     axis = common_heading(needle.path_mm for needle in needles)
-    offsets = np.array(
-        [[shaft_offsets(n.path_mm, p.path_mm, axis) for p in plan.needles] for n in needles]
-    ) @ _across(axis)
-    # Needles start where they were put and stray as they go deeper, even across one another.
-    weights = np.linspace(0.3, 1.7, offsets.shape[2])
+    offsets, weights = offsets_across(needles, plan.needles), SHALLOW_WEIGHTS
     means = np.average(offsets, axis=2, weights=weights)
     misfits = np.average(((offsets - means[:, :, None]) ** 2).sum(axis=3), axis=2, weights=weights)
     choices, shift_mm = assign(
@@ -127,10 +132,10 @@ def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list
 def _by_holes(
     needles: Sequence[Needle], template: Template, favoured: Collection[str], warnings: list[str]
 ) -> list[Name]:
-    across, names = _across(template.insertion_direction), template.names
+    plane, names = across(template.insertion_direction), template.names
     starts, doubts = zip(*(_at_template(n.path_mm, template) for n in needles), strict=True)
     choices, shift_mm = assign(
-        (np.array(starts)[:, None] - template.holes_mm) @ across,
+        (np.array(starts)[:, None] - template.holes_mm) @ plane,
         scatter_mm=np.hypot(HOLE_SCATTER_MM, doubts)[:, None],
         shift_sd_mm=HOLE_SHIFT_MM,
         place_costs=np.array([0 if name in favoured else UNPLANNED_HOLE_COST for name in names]),
@@ -174,7 +179,7 @@ def _at_template(path_mm: Polyline, template: Template) -> tuple[Array, float]:
         return straight_back, 0.0
     # A hole holds its needle square to the template. The needle gained its slant either at once,
     # at the skin, or only just before the volume: halfway between them is the best guess.
-    sideways_mm = np.linalg.norm((straight_back - shallow_end) @ _across(inwards))
+    sideways_mm = np.linalg.norm((straight_back - shallow_end) @ across(inwards))
     return (shallow_end + straight_back) / 2, 0.3 * float(sideways_mm)
 
 
@@ -196,8 +201,3 @@ def _merged(
         else:
             merged.append((hole, is_doubtful or is_hole_doubtful))
     return merged
-
-
-def _across(axis: Array) -> Array:
-    """(3, 2): two unit vectors at right angles to `axis` and to each other."""
-    return np.linalg.svd(axis[None])[2][1:].T

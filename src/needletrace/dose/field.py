@@ -1,0 +1,60 @@
+"""The dose of many dwells at many points.
+
+Each source's dose rate is tabulated once, finely, by log distance and angle. With the inverse
+square taken out it is smooth, so that a dwell costs one look-up a point.
+"""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from needletrace.core.arrays import Array, Points
+from needletrace.core.treatment import Dwells
+from needletrace.dose.source import Source
+
+NEAREST_MM, FURTHEST_MM = 0.4, 400.0
+"""Anything nearer is inside the source's capsule."""
+_DISTANCES, _ANGLES = 280, 361
+_BLOCK_SIZE = 2**16
+"""Pairs of a dwell and a point at a time, so that the work stays in the processor's cache."""
+_MOST_POINTS = 2**14
+
+
+def dose_gy(source: Source, dwells: Dwells, points_mm: Points) -> Array:
+    """The dose to water at each of the points, (points, 3)."""
+    doses = np.zeros(len(points_mm), np.float32)
+    used = dwells.strengths_u_h > 0
+    if not used.any():
+        return doses
+    # Single precision is enough once the numbers are small.
+    middle = dwells.positions_mm[used].mean(axis=0)
+    centres = (dwells.positions_mm[used] - middle).astype(np.float32)
+    directions = dwells.directions[used].astype(np.float32)
+    strengths = dwells.strengths_u_h[used].astype(np.float32)
+    points = np.ascontiguousarray((points_mm - middle).T, np.float32)
+    table, step = _table(source), min(max(_BLOCK_SIZE // len(centres), 1), _MOST_POINTS)
+    per_log = (_DISTANCES - 1) / float(2 * np.log(FURTHEST_MM / NEAREST_MM))
+    for start in range(0, len(doses), step):
+        block = points[:, start : start + step]
+        along = directions @ block - (directions * centres).sum(axis=1, keepdims=True)
+        squares = (block**2).sum(axis=0) - 2 * centres @ block
+        squares += (centres**2).sum(axis=1, keepdims=True)
+        np.maximum(squares, NEAREST_MM**2, out=squares)
+        columns = np.arccos((along / np.sqrt(squares)).clip(-1, 1)) * ((_ANGLES - 1) / np.pi)
+        rows = np.log(squares / NEAREST_MM**2) * per_log
+        rates = cv2.remap(table, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        doses[start : start + step] = strengths @ (rates / squares)
+    return doses
+
+
+@lru_cache(8)
+def _table(source: Source) -> Array:
+    """Gy mm² for each U h."""
+    radii_mm = np.geomspace(NEAREST_MM, FURTHEST_MM, _DISTANCES)[:, None]
+    angles = np.linspace(0, np.pi, _ANGLES)
+    along_mm, away_mm = radii_mm * np.cos(angles), radii_mm * np.sin(angles)
+    # On the active line itself the formalism has no finite answer.
+    is_inside = np.abs(along_mm) < 5 * source.active_length_cm + NEAREST_MM
+    away_mm = np.where(is_inside, np.maximum(away_mm, NEAREST_MM), away_mm)
+    return (source.dose_rate(along_mm / 10, away_mm / 10) / 100 * radii_mm**2).astype(np.float32)
