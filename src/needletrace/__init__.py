@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from needletrace.jobs.adapt import Adapted, adapt
     from needletrace.jobs.batch import BatchRow, batch
     from needletrace.jobs.check import check
+    from needletrace.jobs.compare import compare
     from needletrace.jobs.evaluate import evaluate
     from needletrace.jobs.live import track_live
     from needletrace.jobs.locate import locate
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from needletrace.jobs.train import train
     from needletrace.live.updates import LiveUpdate
     from needletrace.results.check import CheckResult
+    from needletrace.results.comparison import CompareResult
     from needletrace.results.implant import LocateResult
     from needletrace.results.track import Track
     from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
@@ -46,6 +48,8 @@ _NAMES_BY_HOME = {
     "results.check": ["CheckResult"],
     "core.treatment": ["Export"],
     "io.dicom.export": ["read_export"],
+    "jobs.compare": ["compare"],
+    "results.comparison": ["CompareResult"],
     "jobs.evaluate": ["evaluate"],
     "jobs.live": ["track_live"],
     "jobs.locate": ["locate"],
@@ -79,6 +83,7 @@ __all__ = [
     "CheckResult",
     "Clip",
     "ClipSettings",
+    "CompareResult",
     "Estimate",
     "Export",
     "Frame",
@@ -102,6 +107,7 @@ __all__ = [
     "adapt",
     "batch",
     "check",
+    "compare",
     "evaluate",
     "locate",
     "open_clip",

@@ -26,7 +26,7 @@ def evaluate(
     result: Annotated[Path, Parameter(name="DIR", help="A folder that track or locate wrote.")],
     /,
     *,
-    labels: Annotated[Path, Parameter(help="labels.csv for a clip, needles.json for a volume.")],
+    labels: Annotated[Path, Parameter(help="labels.csv for a clip, any plan for a volume.")],
     as_json: Annotated[bool, Parameter(name="--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a result against labels."""

@@ -23,6 +23,7 @@ COMMANDS = {
     "track": "Follow a needle's tip through a 2D recording.",
     "locate": "Find every needle in a 3D brachytherapy volume.",
     "check": "Second-check a clinic's needles, and what a difference does to the dose.",
+    "compare": "Measure each needle's slip between two scans.",
     "live": "Track a scanner's, a camera's or a replayed stream as it comes.",
     "review": "Check and correct a result in the browser.",
     "evaluate": "Score a result against labels.",

@@ -161,30 +161,35 @@ def _judged(
     least_mm, most_mm = (depth_mm + end for end in needle.tip_limits_mm)
     is_bounded = math.isfinite(most_mm)
     depth_mm = depth_mm if is_bounded else least_mm
-    depth, reason = _depth_verdict(depth_mm, (least_mm, most_mm), tolerance.depth_mm)
+    depth = depth_verdict(depth_mm, (least_mm, most_mm), tolerance.depth_mm)
+    if depth != "agrees":
+        reasons.append(_depth_reason(depth, depth_mm, least_mm, most_mm))
     return replace(
         judged,
         depth=depth,
         depth_mm=round(depth_mm, 2) if is_bounded or depth == "differs" else None,
         depth_range_mm=(round(least_mm, 2), round(most_mm, 2) if is_bounded else None),
-        reasons=(*reasons, *[reason] * bool(reason)),
+        reasons=tuple(reasons),
     )
 
 
-def _depth_verdict(depth_mm: float, range_mm: Pair, tolerance_mm: float) -> tuple[Verdict, str]:
+def depth_verdict(depth_mm: float, range_mm: Pair, tolerance_mm: float) -> Verdict:
     least_mm, most_mm = range_mm
+    if abs(depth_mm) > tolerance_mm:
+        return "unverified" if least_mm <= 0 <= most_mm else "differs"
+    is_narrow = max(-least_mm, most_mm) < RULED_OUT_TOLERANCES * tolerance_mm
+    return "agrees" if is_narrow else "unverified"
+
+
+def _depth_reason(verdict: Verdict, depth_mm: float, least_mm: float, most_mm: float) -> str:
     is_bounded = math.isfinite(most_mm)
-    if depth_mm > tolerance_mm and least_mm > 0:
-        at_least = "" if is_bounded else "at least "
-        return "differs", f"the contour stops {at_least}{depth_mm:.1f} mm short"
-    if depth_mm < -tolerance_mm and most_mm < 0:
-        return "differs", f"the contour runs {-depth_mm:.1f} mm too deep"
+    if verdict == "differs" and depth_mm > 0:
+        return f"the contour stops {'' if is_bounded else 'at least '}{depth_mm:.1f} mm short"
+    if verdict == "differs":
+        return f"the contour runs {-depth_mm:.1f} mm too deep"
     if not is_bounded:
-        return "unverified", "the needle runs past the scan"
-    furthest_mm = max(-least_mm, most_mm)
-    if abs(depth_mm) <= tolerance_mm and furthest_mm < RULED_OUT_TOLERANCES * tolerance_mm:
-        return "agrees", ""
-    return "unverified", f"the tip is unclear: {least_mm:+.1f} to {most_mm:+.1f} mm in depth"
+        return "the needle runs past the scan"
+    return f"the tip is unclear: {least_mm:+.1f} to {most_mm:+.1f} mm in depth"
 
 
 def _shift_findings(aside_mm: float, deeper_mm: float, tolerance: Tolerance) -> list[str]:

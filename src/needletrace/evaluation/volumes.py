@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from needletrace.core.arrays import Array, Polyline
 from needletrace.core.curve import distances_to_path, path_length, points_at
 from needletrace.core.needle import Needle
+from needletrace.core.plan import TipMeaning
 
 MATCH_MM = 2.0
 """A found needle is a labelled one if their shafts are this close on average."""
@@ -31,6 +32,7 @@ class Match:
     """The angle between their chords over that stretch."""
     tip_offset_mm: float
     """How much deeper than the label's tip the found one lies."""
+    label_tips: TipMeaning = "physical"
 
     @property
     def tip_error_mm(self) -> float:
@@ -62,11 +64,15 @@ class VolumeScore:
 
 
 def score_needles(
-    found: Sequence[Needle], labels: Sequence[Needle], partly_visible: Collection[str] = ()
+    found: Sequence[Needle],
+    labels: Sequence[Needle],
+    partly_visible: Collection[str] = (),
+    tips: TipMeaning = "physical",
 ) -> VolumeScore:
     """Pair needles with labels by their shafts, closest first, whatever their names.
 
-    A label is partly visible if its id is in `partly_visible` or it is flagged `shadowed`.
+    A label is partly visible if its id is in `partly_visible` or it is flagged `shadowed`. `tips`
+    is what the labels' first points mark: no tip error is given against anything but a real tip.
     """
     pairs = [
         (match.shaft_error_mm, at_found, at_label, match)
@@ -78,7 +84,7 @@ def score_needles(
     used: set[int] = set()
     for _, at_found, at_label, match in sorted(pairs, key=lambda pair: pair[:3]):
         if at_label not in matches and at_found not in used:
-            matches[at_label] = match
+            matches[at_label] = replace(match, label_tips=tips)
             used.add(at_found)
     return VolumeScore(
         tuple(matches[at] for at in sorted(matches)),
@@ -132,19 +138,21 @@ def _errors(matches: Sequence[Match]) -> dict[str, float | int | None]:
         values = list(values)
         return float(np.mean(values)) if values else None
 
-    offset_mm = mean(each.tip_offset_mm for each in matches)
+    tips = [each for each in matches if each.label_tips == "physical"]
+    ends = [each for each in matches if each.label_tips != "unknown"]
+    offset_mm = mean(each.tip_offset_mm for each in ends)
     return {
         "needles": len(matches),
         "shaft_error_mm": mean(each.shaft_error_mm for each in matches),
         "axis_error_deg": mean(each.axis_error_deg for each in matches),
-        "tip_error_mm": mean(each.tip_error_mm for each in matches),
-        "worst_tip_error_mm": max((each.tip_error_mm for each in matches), default=None),
+        "tip_error_mm": mean(each.tip_error_mm for each in tips),
+        "worst_tip_error_mm": max((each.tip_error_mm for each in tips), default=None),
         # Labels may mark the end of the source channel. Then only the spread says anything.
         "tip_offset_mm": offset_mm,
-        "tip_spread_mm": mean(abs(each.tip_offset_mm - (offset_mm or 0)) for each in matches),
+        "tip_spread_mm": mean(abs(each.tip_offset_mm - (offset_mm or 0)) for each in ends),
         "within_radius": mean(
             each.tip_error_mm <= each.found.tip_r95_mm
-            for each in matches
+            for each in tips
             if each.found.tip_r95_mm is not None
         ),
     }

@@ -12,6 +12,7 @@ from needletrace.core.errors import InputError
 from needletrace.core.implant import Implant, LocateSettings
 from needletrace.core.needle import Needle
 from needletrace.core.plan import Deviation, frame_digest
+from needletrace.core.version import NOTICE
 from needletrace.core.volume import Volume
 from needletrace.io.json_file import checked, read_json
 from needletrace.io.kinds import IMPLANT, MARKUPS, NEEDLES_CSV, NEEDLES_JSON, RTSTRUCT
@@ -33,6 +34,7 @@ IMPLANT_COLUMNS = [
     *(f"{end}_{axis}_mm" for end in ("tip", "exit") for axis in "xyz"),
     *("length_mm", "tip_r95_mm", "confidence", "flags", "approved"),
     *(f"deviation_{each.name}" for each in fields(Deviation)),
+    *("verdict", "notice"),
 ]
 
 
@@ -54,6 +56,11 @@ class _Stored(Struct):
     plan: dict[str, Any] | None = None
 
 
+class _Known(Struct):
+    settings: LocateSettings = LocateSettings()
+    frame_digest: str | None = None
+
+
 def write_exports(folder: Path, implant: Implant) -> None:
     write_implant_json(folder / NEEDLES_JSON, implant)
     write_table(folder / NEEDLES_CSV, IMPLANT_COLUMNS, implant_rows(implant), decimals=3)
@@ -72,6 +79,7 @@ def write_implant_json(path: Path, implant: Implant) -> None:
         )
     )
     del extra["plan"]
+    extra["notice"] = NOTICE
     if implant.why_no_rtstruct is None:
         extra["uncontoured"] = implant.uncontoured
     if plan := implant.plan:
@@ -80,6 +88,7 @@ def write_implant_json(path: Path, implant: Implant) -> None:
             {"id": name, **{key: value and round(value, 3) for key, value in asdict(item).items()}}
             for name, item in implant.deviations.items()
         ]
+        extra |= {"verdicts": msgspec.to_builtins(implant.verdicts.needles, enc_hook=float)}
         extra["plan"] = {"tips": plan.tips, "needles": [*map(needle_to_json, plan.needles)]}
     write_needles(path, implant.needles, extra)
 
@@ -101,12 +110,24 @@ def read_implant(folder: Path) -> Implant:
     return implant.with_inputs(restored(implant.inputs, folder, IMPLANT))
 
 
+def read_found(path: Path) -> tuple[list[Needle], float | None, str | None]:
+    """The needles of any program's needles.json, and its dead space and frame if it gives them."""
+    document = read_json(path, newest_version=FORMAT_VERSION)
+    known = checked(document, _Known, path)
+    return parse_needles(document, str(path)), known.settings.dead_space_mm, known.frame_digest
+
+
+def read_as_set(path: str | Path, settings: LocateSettings) -> Volume:
+    poses: dict[str, Any] = {"pose_frame": settings.pose_frame, "pose_config": settings.pose_config}
+    return read_volume(path, spacing_mm=settings.spacing_mm, **poses)
+
+
 def reopen_volume(implant: Implant, input_path: str | Path | None = None) -> Volume:
     """The volume that a result was made from, which is at `input_path` if it has moved."""
     path = input_path or implant.input_path
     if path is None or not Path(path).exists():
         raise InputError("The result's volume cannot be found. Give its path with --input.")
-    volume = read_volume(path, spacing_mm=implant.settings.spacing_mm)
+    volume = read_as_set(path, implant.settings)
     if implant.input_fingerprint not in (None, volume_fingerprint(volume)):
         raise InputError(
             f"{path} is not the volume that this result was made from, or has changed. "
@@ -140,7 +161,11 @@ def implant_rows(implant: Implant) -> list[list[Cell]]:
     """A row for each needle, and one for each planned needle that was not found."""
     rows = [_row(implant, needle) for needle in implant.needles]
     rows += [[name, "not-found"] for name in implant.not_found]
-    return [row + [None] * (len(IMPLANT_COLUMNS) - len(row)) for row in rows]
+    verdicts: dict[Cell, str] = {each.id: each.verdict for each in implant.verdicts.needles}
+    return [
+        [*row, *[None] * (len(IMPLANT_COLUMNS) - len(row) - 2), verdicts.get(row[0]), NOTICE]
+        for row in rows
+    ]
 
 
 def _row(implant: Implant, needle: Needle) -> list[Cell]:

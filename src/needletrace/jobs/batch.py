@@ -1,8 +1,8 @@
-"""Tracks or locates in many inputs, with one folder for each and one summary."""
+"""Tracks, locates or checks in many inputs, with one folder for each and one summary."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from inspect import signature
@@ -14,11 +14,16 @@ from needletrace.core.errors import InputError, plain_message
 from needletrace.core.implant import LocateSettings
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Status
-from needletrace.core.version import __version__
+from needletrace.core.verdicts import VERDICTS
+from needletrace.core.version import NOTICE, __version__
 from needletrace.detection.runner import WEIGHTS
+from needletrace.evaluation.cohorts import pool_checks, pool_implants
+from needletrace.io.check_files import CHECK_COLUMNS
 from needletrace.io.folder import ResultFolder, locked
-from needletrace.io.inputs import files_read, whole_digest
-from needletrace.io.kinds import SUMMARY, SUMMARY_CSV
+from needletrace.io.implant_files import IMPLANT_COLUMNS
+from needletrace.io.inputs import files_below, files_read, whole_digest
+from needletrace.io.json_file import write_json
+from needletrace.io.kinds import COHORT_CSV, COHORT_JSON, SUMMARY, SUMMARY_CSV
 from needletrace.io.readers import kind_of
 from needletrace.io.tables import Cell, write_table
 from needletrace.jobs.workers import in_processes
@@ -26,7 +31,14 @@ from needletrace.results.opening import RESULT_TYPES
 
 _LEDGER = ".batch"
 _FILE_OPTIONS = (*TrackSettings.FILES, *LocateSettings.FILES)
-_COUNTS = {"track": ("frames", *get_args(Status)), "locate": ("needles", "flagged")}
+_COUNTS = {
+    "track": ("frames", *get_args(Status)),
+    "locate": ("needles", "flagged"),
+    "check": ("needles", *VERDICTS, "unplanned"),
+}
+"""The columns of a summary even if every input fails."""
+
+Job = Literal["track", "locate", "check"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,7 @@ class BatchRow:
     folder: Path
     outcome: Literal["done", "skipped", "failed"]
     """`skipped` means that an earlier run finished it, with the same input and options."""
-    counts: Mapping[str, int] = field(default_factory=dict)
+    counts: Mapping[str, float | None] = field(default_factory=dict)
     message: str = ""
     """The cause of a failure, or else the result's warnings."""
 
@@ -57,10 +69,11 @@ class _Task:
 
 
 def batch(
-    job: Literal["track", "locate"],
+    job: Job,
     inputs: Iterable[str | Path],
     out: str | Path,
     *,
+    by_input: Mapping[Any, Mapping[str, Any]] | None = None,
     jobs: int | None = None,
     overwrite: bool = False,
     report: bool = True,
@@ -69,19 +82,26 @@ def batch(
 ) -> list[BatchRow]:
     """Run one job on every input, carrying on past those that fail. Run it again to resume.
 
-    `options` are the fields of `TrackSettings`, or the keywords of `locate`. `jobs` is the number
-    of processes, by default one a core. They import the calling script, so guard its top level
-    with `if __name__ == "__main__"`.
+    `options` are the fields of `TrackSettings`, or the keywords of `locate` or `check`. `by_input`
+    has further ones for single inputs, by their paths. `jobs` is the number of processes, by
+    default one a core. They import the calling script, so guard its top level with
+    `if __name__ == "__main__"`.
     """
     paths, out = list({Path(path).resolve(): Path(path) for path in inputs}.values()), Path(out)
-    _check(job, paths, out, jobs, options)
+    own = {Path(path).resolve(): each for path, each in (by_input or {}).items()}
+    if strangers := own.keys() - {path.resolve() for path in paths}:
+        raise InputError(f"{min(strangers)} has options of its own, but is not among the inputs.")
+    chosen = {path: {**options, **own.get(path.resolve(), {})} for path in paths}
+    _check(job, paths, out, jobs)
+    for each in {ascii(each): each for each in chosen.values()}.values():
+        _check_options(job, each, options)
     # A summary beside a ledger is an earlier batch's, and is brought up to date.
     is_resumed = (out / _LEDGER).is_dir()
     summary = ResultFolder(out, SUMMARY, overwrite=overwrite or is_resumed)
     summary.check()
     (out / _LEDGER).mkdir(parents=True, exist_ok=True)
     tasks = [
-        _Task(job, path, out / name, options, overwrite, report)
+        _Task(job, path, out / name, chosen[path], overwrite, report)
         for path, name in zip(paths, _folder_names(paths), strict=True)
     ]
     rows: dict[Path, BatchRow] = {}
@@ -96,40 +116,63 @@ def batch(
                 progress(len(rows), len(tasks))
         ordered = [rows[path] for path in paths]
         write_table(staging / SUMMARY_CSV, *summary_table(job, ordered))
+        if job != "track":
+            _write_cohort(staging, job, [row.folder for row in ordered if row.outcome != "failed"])
     return ordered
 
 
-def summary_table(job: str, rows: Iterable[BatchRow]) -> tuple[list[str], list[list[Cell]]]:
+def _write_cohort(staging: Path, job: Job, folders: Sequence[Path]) -> None:
+    """One table of every needle, and the figures of all together."""
+    results: list[Any] = [RESULT_TYPES[job].load(folder) for folder in folders]
+    columns, pool = (
+        (CHECK_COLUMNS, pool_checks) if job == "check" else (IMPLANT_COLUMNS, pool_implants)
+    )
+    named = zip(folders, results, strict=True)
+    rows = ([folder.name, *row] for folder, result in named for row in result.table()[1])
+    write_table(staging / COHORT_CSV, ["folder", *columns], rows, decimals=3)
+    write_json(staging / COHORT_JSON, {"format_version": 1, "notice": NOTICE, **pool(results)})
+
+
+def summary_table(job: str, rows: Sequence[BatchRow]) -> tuple[list[str], list[list[Cell]]]:
     """The columns and the rows of `summary.csv`."""
-    names = _COUNTS[job]
+    names = [*dict.fromkeys([*_COUNTS[job], *(name for row in rows for name in row.counts)])]
     return ["input", "folder", "outcome", *names, "message"], [
         [str(row.input), row.folder.name, row.outcome, *map(row.counts.get, names), row.message]
         for row in rows
     ]
 
 
-def _check(
-    job: str, paths: list[Path], out: Path, jobs: int | None, options: Mapping[str, Any]
-) -> None:
-    """Refuse once what would fail for every input."""
+def _check(job: str, paths: list[Path], out: Path, jobs: int | None) -> None:
     if job not in _COUNTS or not paths:
-        raise InputError("A batch needs a job, track or locate, and at least one input.")
+        raise InputError("A batch needs a job, track, locate or check, and at least one input.")
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs {jobs} is not a number of processes. Give 1 or more.")
     if out.is_file():
         raise InputError(f"{out} is a file. Give --out a folder.")
+
+
+def _check_options(job: str, options: Mapping[str, Any], common: Mapping[str, Any]) -> None:
+    """Refuse bad options at once. A missing file of one input's own fails that input alone."""
     for name in _FILE_OPTIONS:
-        if options.get(name) and not Path(options[name]).exists():
-            raise InputError(f"{options[name]} does not exist. Check the path.")
+        if common.get(name) and not Path(common[name]).exists():
+            raise InputError(f"{common[name]} does not exist. Check the path.")
     if job == "track":
         from needletrace.tracking.tracker import tracker_for
 
         _check_names(options, signature(TrackSettings).parameters)
         tracker_for(TrackSettings(**options))
     else:
-        from needletrace.jobs.locate import locate
+        _, *names = signature(_volume_job(job)).parameters
+        _check_names(options, set(names) - {"out"})
+        if job == "check" and options.get("dead_space_mm") is None:
+            raise InputError("A check needs dead_space_mm, for all inputs or for each.")
 
-        _check_names(options, signature(locate).parameters.keys() - {"volume", "out"})
+
+def _volume_job(job: str) -> Callable[..., object]:
+    from needletrace.jobs.check import check
+    from needletrace.jobs.locate import locate
+
+    return check if job == "check" else locate
 
 
 def _check_names(options: Mapping[str, Any], known: Collection[str]) -> None:
@@ -169,6 +212,8 @@ def _run_unless_finished(task: _Task) -> bool:
     if not task.input.exists():
         raise InputError(f"{task.input} does not exist. Check the path.")
     given = {name: task.options.get(name) for name in _FILE_OPTIONS}
+    if Path(task.options.get("source") or "").is_file():
+        given["source"] = task.options["source"]
     files = {name: whole_digest([Path(path)]) for name, path in given.items() if path}
     chosen = [
         (name, value, type(value))
@@ -205,6 +250,8 @@ def _run_unless_finished(task: _Task) -> bool:
 
 def _files_of(task: _Task) -> list[Path]:
     """One slice of a DICOM series stands for all of it."""
+    if task.job == "check":
+        return files_below(task.input if task.input.is_dir() else task.input.parent)
     is_slice = task.job != "track" and task.input.is_file() and kind_of(task.input) == "dicom"
     return files_read(task.input.parent if is_slice else task.input)
 
@@ -218,6 +265,4 @@ def _run(task: _Task) -> None:
             task.input, task.folder, TrackSettings(**task.options), progress=None, **saving
         )
     else:
-        from needletrace.jobs.locate import locate
-
-        locate(task.input, out=task.folder, **{**task.options, **saving})
+        _volume_job(task.job)(task.input, out=task.folder, **{**task.options, **saving})

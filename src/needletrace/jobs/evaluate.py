@@ -1,6 +1,7 @@
 """Scores a result, 2D or 3D, against labels."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,15 @@ from typing import Any
 from needletrace.core.arrays import Pair
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
+from needletrace.core.paths import move_tip
+from needletrace.core.plan import Plan
 from needletrace.core.track import Estimate
 from needletrace.evaluation.tracks import TrackScore, score_track
 from needletrace.evaluation.volumes import VolumeScore, score_needles
+from needletrace.io.implant_files import read_found
 from needletrace.io.kinds import NEEDLES_JSON
 from needletrace.io.labels import Label, label_from, read_labels
-from needletrace.io.plans.needles_json import read_needles
+from needletrace.io.plans.opening import read_needle_labels
 from needletrace.results.implant import LocateResult
 from needletrace.results.opening import types_in
 from needletrace.results.track import Track
@@ -24,8 +28,9 @@ Labels = str | Path | Iterable[Label | Estimate] | Iterable[Needle]
 def evaluate(result: str | Path | Track | LocateResult, labels: Labels) -> TrackScore | VolumeScore:
     """Compare what `track` or `locate` gave, or the folder that it wrote, with the truth.
 
-    `labels` is the path of a `labels.csv` or a `needles.json`. Or, for a track, `Label`s or a
-    simulated clip's `truth`; for a volume, `Needle`s.
+    `labels` is the path of a `labels.csv` or a `needles.json`. A volume also takes an RTSTRUCT,
+    an RTPLAN or Slicer markups. Or, for a track, `Label`s or a simulated clip's `truth`; for a
+    volume, `Needle`s. Labels that mark channel ends get the result's dead space, if it has one.
 
     Raises
     ------
@@ -36,12 +41,13 @@ def evaluate(result: str | Path | Track | LocateResult, labels: Labels) -> Track
     given: list[Any] = [] if isinstance(labels, str | PathLike) else list(labels)
     if isinstance(result, str | PathLike):
         kinds, name = types_in(Path(result)), str(result)
-        wants_needles = path.suffix.lower() == ".json" if path else Needle in map(type, given)
+        wants_needles = path.suffix.lower() != ".csv" if path else Needle in map(type, given)
         if LocateResult in kinds and (wants_needles or Track not in kinds):
-            return _score_volume(read_needles(Path(result, NEEDLES_JSON)), path, given)
+            return _score_volume(*read_found(Path(result, NEEDLES_JSON)), path, given)
         result = Track.load(result)
     elif isinstance(result, LocateResult):
-        return _score_volume(result.needles, path, given)
+        facts = result.settings.dead_space_mm, result.frame_digest
+        return _score_volume(result.needles, *facts, path, given)
     else:
         name = "the track"
     header, estimates = result.header, result.estimates
@@ -56,10 +62,24 @@ def evaluate(result: str | Path | Track | LocateResult, labels: Labels) -> Track
         raise InputError(f"{path or 'The truth'} does not fit {name}. {error}") from None
 
 
-def _score_volume(found: Sequence[Needle], path: Path | None, given: list[Any]) -> VolumeScore:
+def _score_volume(
+    found: Sequence[Needle],
+    dead_space_mm: float | None,
+    frame: str | None,
+    path: Path | None,
+    given: list[Any],
+) -> VolumeScore:
     if not all(isinstance(each, Needle) for each in given):
         raise InputError("A volume is scored against a needles.json, or a list of Needle.")
-    return score_needles(found, read_needles(path) if path else given)
+    labels = read_needle_labels(path) if path else Plan(tuple(given))
+    if frame and labels.frame_digest not in (None, frame):
+        raise InputError(f"{path} is in another frame of reference than the result's images.")
+    if (gap_mm := labels.short_of_tip_mm(dead_space_mm)) is None:
+        return score_needles(found, labels.needles, tips=labels.tips)
+    return score_needles(
+        found,
+        [replace(e, path_mm=move_tip(e.path_mm, gap_mm)) if gap_mm else e for e in labels.needles],
+    )
 
 
 def _as_label(truth: Label | Estimate) -> Label:

@@ -11,10 +11,11 @@ from needletrace.core.implant import Implant, LocateSettings, check_dead_space
 from needletrace.core.plan import Plan, frame_digest
 from needletrace.core.verdicts import Tolerance
 from needletrace.core.volume import Volume
+from needletrace.io.implant_files import read_as_set
 from needletrace.io.kinds import CORRECTIONS_JSON, REPORT_HTML
 from needletrace.io.plans.opening import read_free_lengths, read_plan
 from needletrace.io.plans.template_json import read_template
-from needletrace.io.volumes.opening import read_volume, volume_fingerprint
+from needletrace.io.volumes.opening import volume_fingerprint
 from needletrace.locating.free_lengths import apply_free_lengths, known_reach
 from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.locating.locator import find_needles
@@ -179,7 +180,7 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:
 
 def _opened(source: str | Path | Volume, settings: LocateSettings) -> tuple[Volume, Path | None]:
     if not isinstance(source, Volume):
-        return read_volume(source, spacing_mm=settings.spacing_mm), Path(source).absolute()
+        return read_as_set(source, settings), Path(source).absolute()
     if settings.spacing_mm is not None:
         raise InputError("A Volume has its own spacing. Leave spacing_mm out.")
     return source, None

@@ -48,6 +48,10 @@ class LocateResult(Implant, Result):
         """Write a DICOM structure set. It takes the patient and study from the input's headers."""
         write_structures(Path(path), self)
 
+    def volume(self) -> Volume:
+        """The images, which are read again if need be."""
+        return self._volume or reopen_volume(self)
+
     def counts(self) -> dict[str, int]:
         flagged = sum(bool(needle.doubts) for needle in self.needles)
         return {"needles": len(self.needles), "flagged": flagged}
@@ -57,13 +61,13 @@ class LocateResult(Implant, Result):
 
     def picture(self) -> Pixels:
         """The slice that most needles cross."""
-        return implant_picture(self._volume or reopen_volume(self), self.needles)
+        return implant_picture(self.volume(), self.needles)
 
     def write_files(self, folder: Path) -> None:
         write_exports(folder, self)
 
     def write_report(self, path: Path) -> None:
-        write_locate_report(path, self._volume or reopen_volume(self), self)
+        write_locate_report(path, self.volume(), self)
 
     @staticmethod
     def under_review(folder: Path, input_path: str | Path | None) -> CorrectedVolume:

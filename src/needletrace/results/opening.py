@@ -4,12 +4,13 @@ from pathlib import Path
 
 from needletrace.core.errors import InputError
 from needletrace.results.check import CheckResult
+from needletrace.results.comparison import CompareResult
 from needletrace.results.implant import LocateResult
 from needletrace.results.result import Result
 from needletrace.results.track import Track
 
 RESULT_TYPES: dict[str, type[Result]] = {
-    each.kind.name: each for each in (Track, LocateResult, CheckResult)
+    each.kind.name: each for each in (Track, LocateResult, CheckResult, CompareResult)
 }
 """By the command that makes each."""
 

@@ -1,5 +1,6 @@
 """Simulated transrectal volumes of prostate implants, with their needles."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,14 +115,42 @@ def simulate_volume(seed: int, settings: VolumeSettings | None = None) -> Simula
     >>> len(simulate_volume(1, settings).needles)
     12
     """
+    settings = settings or VolumeSettings()
+    scene, rng = _scene(seed, settings)
+    return _scanned(scene, settings, rng, 0.0)
+
+
+def simulate_rescan(
+    seed: int, slips_mm: Mapping[str, float], start_mm: float, settings: VolumeSettings
+) -> SimulatedVolume:
+    """A later scan of the same implant, with new speckle, that starts `start_mm` further in.
+
+    The named needles have slipped in along their tracks or, by a negative amount, out.
+    """
+    scene, rng = _scene(seed, settings)
+    scene.scan_again()
+    for needle in scene.needles:
+        needle.slip(slips_mm.get(needle.hole, 0.0))
+    return _scanned(scene, settings, rng, start_mm)
+
+
+def _scene(seed: int, settings: VolumeSettings) -> tuple[ImplantScene, Generator]:
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a whole number from 0 up.")
-    settings = settings or VolumeSettings()
     rng = np.random.default_rng(seed)
-    depths_mm = np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)
     count = int(rng.integers(10, 31)) if settings.needle_count is None else settings.needle_count
     kind = PaintedScene if settings.painted else ImplantScene
-    scene = kind(count, depths_mm[-1], settings.shadows, rng)
+    return kind(count, _depths_mm(settings)[-1], settings.shadows, rng), rng
+
+
+def _depths_mm(settings: VolumeSettings) -> Array:
+    return np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)
+
+
+def _scanned(
+    scene: ImplantScene, settings: VolumeSettings, rng: Generator, start_mm: float
+) -> SimulatedVolume:
+    depths_mm = start_mm + _depths_mm(settings)
     screen = Screen(scene, settings, rng)
     sections = [scene.section(z_mm) for z_mm in depths_mm.tolist()]
 

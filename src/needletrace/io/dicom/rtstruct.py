@@ -11,7 +11,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from needletrace.core.needle import Needle
 from needletrace.core.paths import move_tip
-from needletrace.core.version import __version__
+from needletrace.core.version import NOTICE, __version__
 
 _MAKER = "needletrace"
 _DEAD_SPACE = "Contours run tip first and start a dead space of {:g} mm short of the physical tip."
@@ -55,7 +55,7 @@ def _structure_set(
         Modality="RTSTRUCT",
         SeriesInstanceUID=uid.generate_uid(None),
         SeriesNumber=1,
-        SeriesDescription="Needles found by needletrace",
+        SeriesDescription="Needles found by needletrace (research software)",
         InstanceNumber=1,
         OperatorsName="",
         Manufacturer=_MAKER,
@@ -118,7 +118,7 @@ def _region(number: int, needle: Needle, frame: str, dead_space_mm: float) -> Da
         ROINumber=number,
         ReferencedFrameOfReferenceUID=frame,
         ROIName=needle.id.replace("\\", "/"),  # DICOM separates values with a backslash.
-        ROIDescription=f"Dead space {dead_space_mm:g} mm.{flags}",
+        ROIDescription=f"Dead space {dead_space_mm:g} mm.{flags} {NOTICE}",
         ROIGenerationAlgorithm="SEMIAUTOMATIC" if "corrected" in needle.flags else "AUTOMATIC",
     )
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from pydicom import Dataset
 
 from needletrace.core.arrays import Array, Pair, Pixels, Points
 from needletrace.core.errors import InputError
-from needletrace.core.images import to_grey
+from needletrace.core.images import to_grey, volume_to_grey
 from needletrace.core.volume import Volume
 from needletrace.io.dicom.calibration import tissue_regions
 from needletrace.io.dicom.clip import B_MODE, data_type, decoded_frames, frame_items, reading_dicom
@@ -24,6 +24,7 @@ from needletrace.io.volumes.checks import (
     checked_spacing,
     gap_warnings,
 )
+from needletrace.io.volumes.fan import Fan, fan_of, fan_volume
 
 _SAME_PLACE_MM = 0.01
 
@@ -69,7 +70,13 @@ def read_series(slices: list[Slice], source: Path, spacing_mm: Spacing | None) -
     first = slices[0]
     with reading_dicom(source):
         check_shape((len(slices), first.header.Rows, first.header.Columns), source)
-        _check_alike(slices, source)
+        fan = None if spacing_mm else _fan_of(slices)
+        _check_alike(slices, source, may_turn=fan is not None)
+        if fan:
+            checked_spacing((*np.ravel(first.pixel_spacing_mm), 1), f"The spacing of {source}")
+            own = first.header.get("FrameOfReferenceUID") if first.is_in_patient else None
+            volume = fan_volume(volume_to_grey(_decode(slices)), fan, source)
+            return replace(volume, frame_of_reference=str(own) if own else None)
         axes = np.eye(3)[:2] if first.orientation is None else first.orientation
         slices, origins = _placed(slices, axes, source, spacing_mm)
     in_plane = spacing_mm[:2] if spacing_mm else first.pixel_spacing_mm
@@ -176,11 +183,24 @@ def _frame_value(header: Dataset, frame: int, keyword: str, group: str) -> Array
     return None
 
 
-def _check_alike(slices: list[Slice], source: Path) -> None:
+def _fan_of(slices: list[Slice]) -> Fan | None:
+    steps_mm = [
+        piece.orientation * piece.pixel_spacing_mm[:, None]
+        for piece in slices
+        if not (
+            piece.orientation is None or piece.pixel_spacing_mm is None or piece.origin_mm is None
+        )
+    ]
+    if len(steps_mm) < len(slices) or not np.cross(*np.swapaxes(steps_mm, 0, 1)).any(axis=1).all():
+        return None
+    return fan_of(np.array([piece.origin_mm for piece in slices]), np.array(steps_mm))
+
+
+def _check_alike(slices: list[Slice], source: Path, may_turn: bool) -> None:
     def traits(piece: Slice) -> dict[str, Any]:
         return {
             "size": (piece.header.Rows, piece.header.Columns),
-            "orientation": piece.orientation,
+            "orientation": None if may_turn else piece.orientation,
             "pixel spacing": piece.pixel_spacing_mm,
             "having a position": piece.origin_mm is None,
         }

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle, check_names, check_needle_count
+from needletrace.core.version import NOTICE
 from needletrace.io.json_file import Xyz, checked, write_json
 from needletrace.io.plans.needles_json import checked_path, signs_to_lps
 
@@ -71,6 +72,7 @@ def _curve(needle: Needle) -> dict[str, Any]:
     return {
         "type": "Curve",
         "name": needle.id,
+        "description": NOTICE,
         "coordinateSystem": "LPS",
         "coordinateUnits": "mm",
         "controlPoints": points,

@@ -1,6 +1,7 @@
 """Opens a plan of any supported kind, and the table of free lengths."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,7 +25,9 @@ MAX_NEEDLE_LENGTH_MM = 500
 _LEAST_LONGEST_MM = 20
 
 
-def read_plan(path: str | Path, volume: Volume, template: Template | None = None) -> Plan:
+def read_plan(
+    path: str | Path, volume: Volume | None = None, template: Template | None = None
+) -> Plan:
     """The plan in an RTSTRUCT, RTPLAN, Slicer markups, needles.json or `hole, depth_mm` file.
 
     The last needs a `template`, and the `volume` to draw its straight needles through.
@@ -49,6 +52,21 @@ def read_plan(path: str | Path, volume: Volume, template: Template | None = None
     if not plan.needles:
         raise InputError(f"{path} holds no needles. Give another plan, or leave --plan out.")
     return plan
+
+
+def read_needle_labels(path: Path) -> Plan:
+    """Any plan that has paths. In a needles.json, each label keeps its flags, and none will do."""
+    if path.suffix.lower() == ".json":
+        document = read_json(path, newest_version=FORMAT_VERSION)
+        if "markups" not in document:
+            labels = tuple(parse_needles(document, str(path)))
+            return replace(parse_plan(document, str(path)), needles=labels)
+    elif path.suffix.lower() == ".csv" or not path.is_file():
+        raise InputError(
+            f"{path} is no file of needles. Give a needles.json, Slicer markups, an RTSTRUCT or "
+            "an RTPLAN."
+        )
+    return read_plan(path)
 
 
 def parse_plan(document: Mapping[str, Any], source: str) -> Plan:
@@ -93,10 +111,10 @@ def _needle_on_channel(row: Row, plan: Plan | None) -> str:
     return plan.channels[channel]
 
 
-def _read_hole_plan(path: Path, volume: Volume, template: Template | None) -> Plan:
+def _read_hole_plan(path: Path, volume: Volume | None, template: Template | None) -> Plan:
     depths: dict[str, float] = {}
     for row in read_table(path, required=["hole", "depth_mm"]):
-        if template is None:
+        if template is None or volume is None:
             raise InputError(f"{path} names holes, but not where they are. Add --template FILE.")
         name = find_name(row.text("hole"), template.names)
         if name is None:
@@ -109,7 +127,7 @@ def _read_hole_plan(path: Path, volume: Volume, template: Template | None) -> Pl
             raise row.error(f"{name} {problem}. Give each hole one row, with its depth.")
         depths[name] = depth_mm
         check_needle_count(len(depths), str(path))
-    if template is None or not depths:
+    if template is None or volume is None or not depths:
         raise InputError(f"{path} lists no holes. Add a row for each planned needle.")
     holes_mm = dict(zip(template.names, template.holes_mm, strict=True))
     inwards = template.insertion_direction

@@ -11,8 +11,10 @@ from needletrace.core.errors import InputError
 from needletrace.core.paths import volume_corners
 from needletrace.core.volume import Volume
 from needletrace.io.files import visible_files
+from needletrace.io.rasters.header import read_raster
 from needletrace.io.readers import READERS, kind_of, reader
 from needletrace.io.volumes.checks import checked_spacing
+from needletrace.io.volumes.sweep import read_sweep
 
 if TYPE_CHECKING:
     from needletrace.io.dicom.series import Slice
@@ -21,7 +23,13 @@ MAX_FOLDER_FILES = 20_000
 _KINDS = "Give a DICOM series, an NRRD, NIfTI or MetaImage file, or a folder of images."
 
 
-def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) -> Volume:
+def read_volume(
+    path: str | Path,
+    *,
+    spacing_mm: Sequence[float] | None = None,
+    pose_frame: str | None = None,
+    pose_config: str | Path | None = None,
+) -> Volume:
     """The volume in a file or folder, in LPS millimetres.
 
     Parameters
@@ -32,6 +40,9 @@ def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) 
     spacing_mm
         The distance between columns, rows and slices. Images need it; elsewhere it replaces the
         file's own.
+    pose_frame, pose_config
+        For a tracked PLUS sweep: the frame to build it in, by default Reference, and the device set
+        file with the probe's calibration.
 
     Raises
     ------
@@ -40,6 +51,13 @@ def read_volume(path: str | Path, *, spacing_mm: Sequence[float] | None = None) 
     """
     path = Path(path)
     spacing = None if spacing_mm is None else checked_spacing(spacing_mm, "--spacing")
+    is_raster = path.is_file() and kind_of(path) == "raster"
+    if is_raster and read_raster(path).frame_fields:
+        if spacing:
+            raise InputError(f"{path} is a PLUS sequence, sized by its poses. Leave --spacing out.")
+        return read_sweep(path, pose_frame, str(pose_config) if pose_config else None)
+    if pose_frame or pose_config:
+        raise InputError(f"{path} is no PLUS sequence. Leave --pose-frame and --pose-config out.")
     if slices := dicom_slices(path):
         from needletrace.io.dicom.series import read_series
 

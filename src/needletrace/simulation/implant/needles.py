@@ -66,7 +66,7 @@ class ImplantedNeedle:
     def __init__(self, hole: str, course: Array, tip_z_mm: float, make: Make, rng: Generator):
         """`course` holds the (x, height) coefficients of a cubic in z, lowest power first."""
         self.hole, self.tip_z_mm, self.make = hole, tip_z_mm, make
-        self._course = course
+        self._course, self._slipped_mm = course, 0.0
         self._level_db = make.level_db + rng.normal(0, 2.5)
         self._fading = Wave(rng, make.fading_db, rng.uniform(8, 30))
         self._tip_glint_db = rng.choice([0.0, rng.uniform(-5, 6)])
@@ -75,6 +75,11 @@ class ImplantedNeedle:
         self._tail_change = Wave(rng, 4.0, 20)
         self._repeat_change = Wave(rng, 3.0, 15)
         self._repeat_drift = rng.normal(0, 0.1)
+
+    def slip(self, deeper_mm: float) -> None:
+        """Along its track. The changes in its echo go with it."""
+        self.tip_z_mm += deeper_mm
+        self._slipped_mm += deeper_mm
 
     def position(self, z_mm: Array | float) -> Array:
         """(x, height) at each depth."""
@@ -93,7 +98,8 @@ class ImplantedNeedle:
     def echo(self, z_mm: float, share: float, rng: Generator) -> Echo:
         make = self.make
         x_mm, height_mm = self.position(z_mm) + rng.normal(0, [0.12, 0.04])
-        level_db = self._level_db + self._fading(z_mm) + rng.normal(0, 1.2) + 20 * np.log10(share)
+        own_mm = z_mm - self._slipped_mm
+        level_db = self._level_db + self._fading(own_mm) + rng.normal(0, 1.2) + 20 * np.log10(share)
         level_db += self._tip_glint_db * within(z_mm, self.tip_z_mm - 3, np.inf, 1.0)
         return Echo(
             x_mm,
@@ -106,8 +112,8 @@ class ImplantedNeedle:
             make.wings_db + rng.normal(0, 2),
             make.wings_mm,
             make.split_mm * rng.uniform(0.3, 1.3),
-            self._repeats(z_mm, level_db, rng),
-            min(make.comet_db + self._tail_change(z_mm), -3.0),
+            self._repeats(own_mm, level_db, rng),
+            min(make.comet_db + self._tail_change(own_mm), -3.0),
             make.comet_mm,
         )
 

@@ -40,7 +40,7 @@ class Brush:
     def draw(cls, rng: Generator) -> "Brush":
         rings = rng.random() < 0.75
         return cls(
-            grey=rng.uniform(170, 310),
+            grey=rng.uniform(140, 310),
             half_width_mm=rng.uniform(0.5, 2.2),
             half_thickness_mm=rng.uniform(0.2, 0.7),
             squareness=rng.uniform(1.0, 2.0),
@@ -63,7 +63,7 @@ class _Look:
         self.half_width_mm = brush.half_width_mm * rng.uniform(0.7, 1.3)
         self.tilt = rng.normal(0, 0.12)
         self.ringing = rng.uniform(0.5, 1.15)
-        self.fading, self.tail_change = Wave(rng, 0.1, 20), Wave(rng, 0.15, 25)
+        self.fading, self.tail_change = Wave(rng, rng.uniform(0.05, 0.2), 20), Wave(rng, 0.15, 25)
         self.beads_mm = rng.uniform(1.2, brush.tail_mm, brush.beads)
         self.bead_strengths = brush.bead_strength * rng.uniform(0.6, 1.1, brush.beads)
 

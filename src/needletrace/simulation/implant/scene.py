@@ -44,6 +44,10 @@ class ImplantScene:
             shaded = rng.permutation(len(self.needles))[: rng.binomial(len(self.needles), 0.08)]
             self.anatomy.bodies += [self._obstacle(self.needles[index]) for index in shaded]
 
+    def scan_again(self) -> None:
+        """The probe is set down afresh, so nothing that it brings is the same."""
+        self._speckle, self._gain = Speckle(self.scanner, self._rng), Wave(self._rng, 1.0, 30)
+
     def section(self, z_mm: float, tissue: Array | None = None) -> Section:
         """`tissue` is a beam-space intensity to use in place of the simulated tissue."""
         scanner, canvas = self.scanner, Canvas(self.scanner)

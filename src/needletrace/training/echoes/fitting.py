@@ -14,7 +14,7 @@ from needletrace.training.loop import Progress, Schedule, channels_last, fit, qu
 
 STEPS = 19_000
 BATCH_SIZE = 20
-RATE, FURTHER_RATE = 4e-3, 1e-3
+RATE, FURTHER_RATE = 4e-3, 5e-4
 WEIGHT_DECAY = 0.05
 FIRST_SAMPLES = 500
 STEPS_A_SCENE = 6

@@ -22,7 +22,7 @@ from needletrace.simulation.implant.scene import ImplantScene
 from needletrace.simulation.volume import Screen, VolumeSettings
 
 SLICES_A_SCENE = 5
-PAINTED_SHARE = 0.4
+PAINTED_SHARE = 0.25
 LENGTH_MM = 64.0
 CROP = (160, 64)
 TARGET_CELLS = (0.85, 1.15)
