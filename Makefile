@@ -32,6 +32,7 @@ bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/simulated_3d.py
 	$(BIN)/python benchmarks/stress_3d.py
 	$(BIN)/python benchmarks/naming_3d.py
+	$(BIN)/python benchmarks/check_3d.py
 	$(BIN)/python benchmarks/out_of_plane.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/viewer_speed.py

@@ -22,20 +22,32 @@ from needletrace.evaluation.volumes import Match, score_needles
 from needletrace.io.plans.template_json import read_template
 from needletrace.locating.free_lengths import RULER_SD_MM, apply_free_lengths
 from needletrace.locating.locator import find_needles
+from needletrace.locating.naming.grid import on_burnt_grid
 from needletrace.locating.naming.names import name_needles
 from needletrace.simulation.volume import SimulatedVolume, simulate_volume
 
 FIRST_SEED, IMPLANTS = 9300, 30
 NEEDLE_LENGTH_MM = 130
 WRONG_BY_MM = 5
+FANNED_SHARE = 0.15
 
 Case = tuple[SimulatedVolume, list[Needle]]
 
 
 def located(seed: int) -> Case:
     implant = simulate_volume(seed)
-    found = find_needles(implant.volume)
-    return replace(implant, volume=None), found
+    return implant, find_needles(implant.volume)
+
+
+def fanned_out(needles: Sequence[Needle]) -> list[Needle]:
+    """As if each had leant away from the implant's middle since a template 30 mm before the scan."""
+    middle = np.mean([needle.path_mm[-1] for needle in needles], axis=0)
+    fanned = []
+    for needle in needles:
+        spread = FANNED_SHARE * (1 + (needle.path_mm[:, 2:] - middle[2]) / 30)
+        outwards = (needle.path_mm[-1] - middle) * [1, 1, 0]
+        fanned.append(replace(needle, path_mm=needle.path_mm + spread * outwards))
+    return fanned
 
 
 def template_of(implant: SimulatedVolume, off_mm: float) -> Template:
@@ -44,7 +56,8 @@ def template_of(implant: SimulatedVolume, off_mm: float) -> Template:
         (path := Path(folder, "template.json")).write_text(
             json.dumps({"origin_mm": [x + off_mm, y]})
         )
-        return read_template(path)
+        # As if a person had confirmed a name, so that the flags are those of the geometry.
+        return replace(read_template(path), is_anchored=True)
 
 
 def straight_plan(implant: SimulatedVolume, off_mm: float) -> Plan:
@@ -57,17 +70,23 @@ def straight_plan(implant: SimulatedVolume, off_mm: float) -> Plan:
 
 def naming_rows(cases: Sequence[Case]) -> Iterator[list[object]]:
     aids = [("template", off_mm) for off_mm in (0, 1, 2, 3)]
+    aids += [("template, needles fanned out by 15%", 0)]
+    aids += [("template and any grid in the image", off_mm) for off_mm in (2, 5)]
     aids += [("straight plan", off_mm) for off_mm in (0, 3, 5)]
     for aid, off_mm in aids:
         outcomes: Counter[tuple[bool, bool]] = Counter()
         for implant, found in cases:
-            template = template_of(implant, off_mm) if aid == "template" else None
+            template = template_of(implant, off_mm) if aid.startswith("template") else None
+            if "grid" in aid:
+                template, _ = on_burnt_grid(replace(template, is_anchored=False), implant.volume)
             plan = None if template else straight_plan(implant, off_mm)
-            for match in score_needles(
-                name_needles(found, plan, template)[0], implant.needles
-            ).matches:
-                is_flagged = bool({"name-ambiguous", "unplanned"} & set(match.found.flags))
-                outcomes[match.found.id == match.label.id, is_flagged] += 1
+            truths = {m.found.id: m.label.id for m in score_needles(found, implant.needles).matches}
+            given = fanned_out(found) if "fanned" in aid else found
+            truth_at = {each.path_mm.tobytes(): truths.get(each.id) for each in given}
+            for needle in name_needles(given, plan, template)[0]:
+                if truth := truth_at[needle.path_mm.tobytes()]:
+                    is_flagged = bool({"name-ambiguous", "unplanned"} & set(needle.flags))
+                    outcomes[needle.id == truth, is_flagged] += 1
         total = outcomes.total()
         shares = (outcomes[key] / total for key in [(True, False), (True, True), (False, True)])
         yield [aid, off_mm, total, *map(percent, shares), outcomes[False, False]]

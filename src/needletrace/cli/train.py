@@ -22,7 +22,7 @@ def train(
     inputs: Annotated[tuple[Path, ...], _SEVERAL, Parameter(name="--input")] = (),
     hold_back: Annotated[tuple[str, ...], _SEVERAL] = (),
     model: Path | None = None,
-    method: Literal["default", "mlp-kalman", "echoes", "scorer"] = "default",
+    method: Literal["default", "mlp-kalman", "echoes", "scorer", "needle-scores"] = "default",
     backgrounds: Path | None = None,
     leave_out: Annotated[tuple[str, ...], _SEVERAL] = (),
     steps: int | None = None,
@@ -42,10 +42,11 @@ def train(
     hold_back
         With --labels: parts of the names of the recordings to test on, in place of a random third.
     model
-        The detector to start from, in place of the shipped one with --labels, or of nothing.
+        The detector or echo network to start from, in place of nothing or, with --labels, of the
+        shipped detector.
     method
         The network to train from nothing: the 2D detector, the perceptron, the 3D echoes, or the
-        tracker's scorer.
+        tracker's scorer. needle-scores fits the 3D locator's confidence.
     backgrounds
         A folder of needle-free images to train on, beside simulated tissue.
     leave_out

@@ -24,6 +24,10 @@ class Template:
     """Whether `origin_mm` lies on the face that touches the patient, or only in line with it."""
     thickness_mm: float = 0.0
     """From that face back to the one from which free lengths are measured."""
+    is_placed: bool = True
+    """False while `origin_mm` is still to be found in the image."""
+    is_anchored: bool = False
+    """Whether a grid in the image rules out that it is off by a whole pitch."""
 
     @property
     def names(self) -> list[str]:

@@ -19,6 +19,7 @@ from needletrace.io.volumes.opening import volume_fingerprint
 from needletrace.locating.free_lengths import apply_free_lengths, known_reach
 from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.locating.locator import find_needles
+from needletrace.locating.naming.grid import on_burnt_grid
 from needletrace.locating.naming.names import check_plan_fits, check_template_fits, name_needles
 from needletrace.locating.stack import Axis, EntryEnd
 from needletrace.results.implant import LocateResult
@@ -132,14 +133,15 @@ def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:
     template = read_template(settings.template) if settings.template else None
     reach = known_reach(settings.needle_length_mm, template, settings.free_lengths)
     volume, path = _opened(source, settings)
+    warnings: list[str] = []
     if template:
+        template, warnings = on_burnt_grid(template, volume)
         check_template_fits(template, volume, str(settings.template))
     plan = read_plan(settings.plan, volume, template) if settings.plan else None
     if plan:
         check_plan_fits(plan, volume, str(settings.plan))
     lengths_mm = read_free_lengths(settings.free_lengths, plan) if settings.free_lengths else None
 
-    warnings: list[str] = []
     needles = find_needles(
         volume,
         method=settings.method,

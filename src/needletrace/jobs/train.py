@@ -13,7 +13,7 @@ from needletrace.io.files import replacing
 from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
 
-Network = Literal["default", "mlp-kalman", "echoes", "scorer"]
+Network = Literal["default", "mlp-kalman", "echoes", "scorer", "needle-scores"]
 
 
 def require_training_extra() -> None:
@@ -61,7 +61,8 @@ def train(
     ----------
     method
         "default" is the 2D detector, "scorer" the tracker's judge of its tips, "mlp-kalman" that
-        method's perceptron, and "echoes" the network of the 3D locator.
+        method's perceptron, and "echoes" the network of the 3D locator. "needle-scores" weighs that
+        locator's clues, and is saved as JSON.
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
         The scorer learns from those alone, as it must meet tissue that is new to the detector.
@@ -93,6 +94,10 @@ def train(
 
             steps = steps or fitting.STEPS
             stored = fitting.train_echo_network(steps, seed, images, progress, start)
+        elif method == "needle-scores":
+            from needletrace.training.echoes import scores
+
+            stored = scores.fit_scores(steps or scores.IMPLANTS, seed, progress)
         elif method == "scorer":
             from needletrace.training.scorer import fitting as scorer
 

@@ -123,7 +123,7 @@ def simulate_volume(seed: int, settings: VolumeSettings | None = None) -> Simula
 def simulate_rescan(
     seed: int, slips_mm: Mapping[str, float], start_mm: float, settings: VolumeSettings
 ) -> SimulatedVolume:
-    """A later scan of the same implant, with new speckle, that starts `start_mm` further in.
+    """A later scan of the same implant, with new speckle, that leaves out the first `start_mm`.
 
     The named needles have slipped in along their tracks or, by a negative amount, out.
     """
@@ -151,6 +151,7 @@ def _scanned(
     scene: ImplantScene, settings: VolumeSettings, rng: Generator, start_mm: float
 ) -> SimulatedVolume:
     depths_mm = start_mm + _depths_mm(settings)
+    depths_mm = depths_mm[depths_mm <= _depths_mm(settings)[-1]]
     screen = Screen(scene, settings, rng)
     sections = [scene.section(z_mm) for z_mm in depths_mm.tolist()]
 

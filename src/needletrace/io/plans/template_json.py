@@ -1,7 +1,7 @@
 """A template's file: where its grid lies, its pitch and its lettering."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ MAX_LABELS = 40
 
 
 class _Fields(Struct):
-    origin_mm: Annotated[list[Number], msgspec.Meta(min_length=2, max_length=3)]
+    origin_mm: Annotated[list[Number], msgspec.Meta(min_length=2, max_length=3)] | Literal["image"]
     format_version: Number = FORMAT_VERSION
     space: str = "LPS"
     pitch_mm: Number = 5
@@ -41,8 +41,9 @@ def read_template(path: str | Path) -> Template:
             raise InputError(f"{path} has an unknown field {name!r}. Spell it {meant!r}.")
     fields = checked(document, _Fields, path)
     to_lps = signs_to_lps(fields.space, f"{path}: space")
-    is_face_known, pitch_mm = len(fields.origin_mm) == 3, fields.pitch_mm
-    origin_mm = np.array([*fields.origin_mm, 0][:3])
+    given = [0.0, 0.0] if fields.origin_mm == "image" else fields.origin_mm
+    is_face_known, pitch_mm = len(given) == 3, fields.pitch_mm
+    origin_mm = np.array([*given, 0][:3])
     if not 1 <= pitch_mm <= 50:
         raise InputError(f"{path}: pitch_mm is {pitch_mm:g}. Give millimetres, from 1 to 50.")
     across, up, inwards = _axes(fields, to_lps, path)
@@ -54,7 +55,7 @@ def read_template(path: str | Path) -> Template:
     )
     template = Template(
         *(origin_mm * to_lps, across * pitch_mm, up * pitch_mm, inwards, columns, rows),
-        *(is_face_known, fields.thickness_mm),
+        *(is_face_known, fields.thickness_mm, fields.origin_mm != "image"),
     )
     if len(set(template.names)) < len(template.names):
         raise InputError(f"{path} gives two holes one name. Use each column and row label once.")

@@ -3,16 +3,20 @@
 The network judges one slice at a time. This adds what only the whole implant shows.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
+from functools import cache
 
 import numpy as np
 
 from needletrace.core.arrays import Array
 from needletrace.core.curve import fit_polynomial
+from needletrace.detection.runner import WEIGHTS
 from needletrace.locating.linked_echoes.ends import unexplained_mm
 from needletrace.locating.linked_echoes.profiles import Profile
 
+SCORES = WEIGHTS / "needle_scores.json"
 EVEN_SCORE = 14.0
 """A path with this score, which is about 7 mm of clear echoes, is as likely clutter as not."""
 EVEN_SHARE = 0.2
@@ -24,6 +28,7 @@ LATE_START_MM = 12.0
 USUAL_TILT = 0.15
 SAME_BEAM_MM = 1.2
 REVERBERATES_MM = 5.2
+RINGS_MM, LOCKED_MM = 25.0, 0.2
 TUBE_MM = 7.0
 TOUCHING_MM = 1.9
 URETHRA_HALF_WIDTH_MM = 5.0
@@ -54,37 +59,58 @@ def leading(lines: Sequence[Profile]) -> list[Profile]:
     return [line for line in lines if line.score >= 0.5 * best]
 
 
+@cache
+def shipped_weights() -> dict[str, float]:
+    """What each clue adds to the log odds. `needletrace train --method needle-scores` fits them."""
+    return json.loads(SCORES.read_bytes())["weights"]
+
+
 def needle_odds(lines: Sequence[Profile], inserted_mm: Array) -> Array:
     """Log odds for each path. They come best first, and run from the entry end."""
+    return np.array([odds for odds, _ in weighed(lines, inserted_mm, shipped_weights())])
+
+
+def weighed(
+    lines: Sequence[Profile], inserted_mm: Array, weights: Mapping[str, float]
+) -> Iterator[tuple[float, dict[str, float]]]:
+    """Each path's log odds, and the clues that they come from."""
     thicknesses_mm = np.gradient(inserted_mm)
     # In a volume without needles the leading paths are clutter, which must not set the standard.
     long_mm = min(PEER_LENGTH_MM, inserted_mm[-1] / 2)
     peers = [line for line in leading(lines) if thicknesses_mm @ (line.logits > 0) >= long_mm]
     usual = _usual([_traits(line, inserted_mm) for line in peers])
     clear_logit = min(usual.clarity - CLEAR_WITHIN, CLEAR_LOGIT)
-    odds: list[float] = []
+    stronger: list[Profile] = []
     for line in lines:
-        stronger = [other for other, its in zip(lines, odds, strict=False) if its > 0]
         own = _traits(line, inserted_mm)
         faintness = max(usual.clarity - own.clarity, 0)
         curving = _excess(abs(own.bend_per_mm - usual.bend_per_mm), URETHRA_BEND_PER_MM)
         # A tube shows a near wall where there is no needle to give one.
         unshaded = 1 - _share_behind(line, [*stronger, *peers], TUBE_MM)
-        tube = unshaded * np.interp(line.near_wall, (0.15, 0.45), (0, 2.5))
-        doubts = {
-            "calcification": 2 * _excess(unexplained_mm(line, thicknesses_mm), LATE_START_MM),
+        tube = unshaded * float(np.interp(line.near_wall, (0.15, 0.45), (0, 2.5)))
+        central, behind = _centrality(line, peers), _share_behind(line, stronger, REVERBERATES_MM)
+        locked = _share_locked(line, [each for each in (*stronger, *peers) if each is not line])
+        clues = {
+            "any path": 1.0,
+            "support": float(np.log(own.score / max(EVEN_SCORE, EVEN_SHARE * usual.score))),
+            "calcification": _excess(unexplained_mm(line, thicknesses_mm), LATE_START_MM),
             "fascia": _excess(abs(own.slope - usual.slope), USUAL_TILT),
-            "tissue layer": 1.5 * max(clear_logit - own.clarity, 0),
-            "separate specks": 2 * np.mean((~line.seen * (1 - line.darkness))[line.span]),
-            "outside the implant": 1.5 * _excess(_apartness_mm(line, peers), APART_SCALE_MM),
-            "same needle": 6 * _share_touching(line, stronger),
-            "reverberation": _share_behind(line, stronger, REVERBERATES_MM)
-            * (0.3 + 0.3 * faintness),
-            "catheter": _centrality(line, peers) * (0.5 + faintness + 1.5 * curving + tube),
+            "tissue layer": max(clear_logit - own.clarity, 0),
+            "separate specks": float(np.mean((~line.seen * (1 - line.darkness))[line.span])),
+            "outside the implant": _excess(_apartness_mm(line, peers), APART_SCALE_MM),
+            "same needle": _share_touching(line, stronger),
+            "reverberation": behind,
+            "faint reverberation": behind * faintness,
+            "bead in a comet tail": locked,
+            "faint bead in a comet tail": locked * faintness,
+            "catheter": central,
+            "faint catheter": central * faintness,
+            "curved catheter": central * curving,
+            "walled catheter": central * tube,
         }
-        support = 4 * np.log(own.score / max(EVEN_SCORE, EVEN_SHARE * usual.score))
-        odds.append(support - sum(doubts.values()))
-    return np.array(odds)
+        odds = sum(weights[name] * value for name, value in clues.items())
+        stronger += [line] * bool(odds > 0)
+        yield odds, clues
 
 
 def _excess(amount: float, scale: float) -> float:
@@ -133,6 +159,21 @@ def _share_behind(line: Profile, needles: Sequence[Profile], within_mm: float) -
     offsets = _offsets(line, needles)
     behind = (offsets.real > 0) & (offsets.real < within_mm)
     return float((behind & (np.abs(offsets.imag) < SAME_BEAM_MM)).any(axis=0).mean())
+
+
+def _share_locked(line: Profile, needles: Sequence[Profile]) -> float:
+    """How closely the path keeps one distance behind a needle, on that needle's own beam.
+
+    Ringing does so all along the shaft. A needle that happens to lie there has a lean of its own.
+    """
+    shares = [0.0]
+    for offsets in _offsets(line, needles):
+        behind = offsets[(offsets.real > 0) & (offsets.real < RINGS_MM)]
+        if len(behind) > 2:
+            misfit = (behind.real.std() / LOCKED_MM) ** 2
+            misfit += np.mean(behind.imag**2) / SAME_BEAM_MM**2
+            shares.append(len(behind) / len(offsets) * float(np.exp(-misfit)))
+    return max(shares)
 
 
 def _apartness_mm(line: Profile, peers: Sequence[Profile]) -> float:

@@ -11,7 +11,8 @@ from needletrace.locating.linked_echoes.profiles import Profile
 from needletrace.locating.stack import Stack
 
 POINT_SPACING_MM = 2.5
-SHADOWED_FROM_MM = 4.0
+SHADOWED_FROM_MM = 6.0
+"""In one stretch. Shorter gaps are everywhere in real scans, and are bridged safely."""
 UNCERTAIN_FROM_MM = 2.5
 """A tip is flagged if its radius is this much more than the slice spacing allows at best."""
 NEAR_NEIGHBOUR_MM = 3.0
@@ -48,9 +49,9 @@ def describe(lines: Sequence[Profile], odds: Array, stack: Stack, depths_mm: Arr
 
 
 def _hidden_mm(line: Profile, tip: Tip, inserted_mm: Array) -> float:
-    """How much of the needle gives no clear echo, or lies in a deep shadow."""
-    hidden = ~(line.logits > CLEAR_LOGIT) | (line.darkness > 0.8)
-    return float(np.gradient(inserted_mm)[hidden & (inserted_mm < tip.depth_mm)].sum())
+    """The longest stretch of the needle that gives no clear echo, or lies in a deep shadow."""
+    hidden = (~(line.logits > CLEAR_LOGIT) | (line.darkness > 0.8)) & (inserted_mm < tip.depth_mm)
+    return float(np.bincount(np.cumsum(~hidden), np.gradient(inserted_mm) * hidden).max())
 
 
 def _crowded(lines: Sequence[Profile], tips: Sequence[Tip], inserted_mm: Array) -> list[bool]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from needletrace.core.arrays import Array
 
-NO_PLACE_COST = 6.0
+NO_PLACE_COST, OTHER_GUESS_COST = 6.0, 2.0
 DOUBT_MARGIN = 3.0
 """A choice is flagged unless it is e^3, about 20, times as likely as its best rival."""
 
@@ -41,7 +41,8 @@ def assign(
     Parameters
     ----------
     offsets_mm
-        (needles, places, 2): from each place to each needle, across the needles' axis.
+        (guesses, needles, places, 2): from each place to each needle, across the needles' axis,
+        under each guess of where the needles start. The first guess is the likeliest.
     scatter_mm
         How far a needle strays from its own place: one number, or (needles, 1).
     shift_sd_mm
@@ -51,17 +52,21 @@ def assign(
     place_costs
         (places,): how much less likely each place is to be in use.
     """
-    count, places = offsets_mm.shape[:2]
+    count, places = offsets_mm.shape[1:3]
     no_place = np.where(np.eye(count), NO_PLACE_COST, _FORBIDDEN)
 
-    def costs_at(shift_mm: Array) -> Array:
-        squares = ((offsets_mm - shift_mm) ** 2).sum(axis=2) + misfits_mm2
+    def costs_at(case: int) -> Array:
+        squares = ((offsets_mm[guesses[case]] - shifts_mm[case]) ** 2).sum(axis=2) + misfits_mm2
         costs = (_TAIL_DEGREES + 2) / 2 * np.log1p(squares / (_TAIL_DEGREES * scatter_mm**2))
         return np.hstack([costs + place_costs, no_place])
 
     shifts_mm = _shifts(reach_mm=4.5 * shift_sd_mm)
-    shift_costs = (shifts_mm**2).sum(axis=1) / (2 * shift_sd_mm**2)
-    solutions = [solve(costs_at(shift_mm)) for shift_mm in shifts_mm]
+    guesses = np.repeat(np.arange(len(offsets_mm)), len(shifts_mm))
+    shifts_mm = np.tile(shifts_mm, (len(offsets_mm), 1))
+    shift_costs = (shifts_mm**2).sum(axis=1) / (2 * shift_sd_mm**2) + OTHER_GUESS_COST * (
+        guesses > 0
+    )
+    solutions = [solve(costs_at(case)) for case in range(len(shifts_mm))]
     totals = shift_costs + [total for total, _ in solutions]
     best = int(totals.argmin())
     chosen = solutions[best][1]
@@ -71,7 +76,7 @@ def assign(
     for rival in np.flatnonzero(totals < limit):
         is_doubtful |= solutions[rival][1] != chosen
         for needle in np.flatnonzero(~is_doubtful):
-            costs = costs_at(shifts_mm[rival])
+            costs = costs_at(int(rival))
             costs[needle, chosen[needle]] = _FORBIDDEN
             is_doubtful[needle] = shift_costs[rival] + solve(costs)[0] < limit
     choices = [

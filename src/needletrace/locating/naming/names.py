@@ -19,6 +19,7 @@ from needletrace.locating.naming.assignment import assign
 PLAN_SCATTER_MM, PLAN_SHIFT_MM = 1.0, 2.0
 HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.3
 UNPLANNED_HOLE_COST = 2.0
+FANNED_OVER_MM, SLOPE_OVER_MM = (0.0, 8.0, 16.0, 24.0, 36.0, 48.0), 20.0
 NOTABLE_SHIFT_MM = 2.0
 SHALLOW_WEIGHTS = np.linspace(0.3, 1.7, SHAFT_SAMPLES)
 """Needles start where they were put and stray as they go deeper, even across one another."""
@@ -52,6 +53,11 @@ def check_plan_fits(plan: Plan, volume: Volume, source: str) -> None:
 
 def check_template_fits(template: Template, volume: Volume, source: str) -> None:
     """Refuse a template from whose holes no needle could reach the volume."""
+    if not (template.is_placed or template.is_anchored):
+        raise InputError(
+            f'{source} gives origin_mm as "image", but the slices show no grid of its pitch whose '
+            "edges place it. Give origin_mm in millimetres."
+        )
     plane = across(template.insertion_direction)
     corners, holes = volume_corners(volume) @ plane, template.holes_mm @ plane
     if not ((holes >= corners.min(axis=0)) & (holes <= corners.max(axis=0))).all(axis=1).any():
@@ -80,9 +86,8 @@ def name_needles(
         favoured = planned if plan and plan.by_holes else template.names
         names = _by_holes(needles, template, favoured, warnings)
         used = {find_name(name, template.names) for name in (*planned, *listed)} - {None}
-        if (not plan or plan.by_holes) and not _is_anchored(
-            {name for name, _ in names}, used, template
-        ):
+        is_anchored = template.is_anchored or _is_anchored({n for n, _ in names}, used, template)
+        if (not plan or plan.by_holes) and not is_anchored:
             warnings.append(UNANCHORED)
             names = [(name, True) for name, _ in names]
     if plan and not plan.by_holes:
@@ -114,7 +119,7 @@ def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list
     means = np.average(offsets, axis=2, weights=weights)
     misfits = np.average(((offsets - means[:, :, None]) ** 2).sum(axis=3), axis=2, weights=weights)
     choices, shift_mm = assign(
-        means, scatter_mm=PLAN_SCATTER_MM, shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
+        means[None], scatter_mm=PLAN_SCATTER_MM, shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
     )
     if shift_mm >= NOTABLE_SHIFT_MM:
         warnings.append(f"The needles lie about {shift_mm:.0f} mm to one side of the plan.")
@@ -135,7 +140,7 @@ def _by_holes(
     plane, names = across(template.insertion_direction), template.names
     starts, doubts = zip(*(_at_template(n.path_mm, template) for n in needles), strict=True)
     choices, shift_mm = assign(
-        (np.array(starts)[:, None] - template.holes_mm) @ plane,
+        (_converged(np.array(starts), needles, template)[:, :, None] - template.holes_mm) @ plane,
         scatter_mm=np.hypot(HOLE_SCATTER_MM, doubts)[:, None],
         shift_sd_mm=HOLE_SHIFT_MM,
         place_costs=np.array([0 if name in favoured else UNPLANNED_HOLE_COST for name in names]),
@@ -152,6 +157,24 @@ def _by_holes(
         )
         choices = [replace(choice, is_doubtful=True) for choice in choices]
     return [(None if c.place is None else names[c.place], c.is_doubtful) for c in choices]
+
+
+def _converged(starts_mm: Array, needles: Sequence[Needle], template: Template) -> Array:
+    """(guesses, needles, 3): the starts, and then as if the needles had fanned out for longer.
+
+    Real needles fan out from the template, so the pattern in the image is wider than its holes.
+    """
+    inwards, slopes = template.insertion_direction, []
+    for needle in needles:
+        depths_mm = (needle.path_mm @ inwards).min() + np.array([0.0, SLOPE_OVER_MM])
+        [move_mm] = np.diff(points_at_depths(needle.path_mm, inwards, depths_mm), axis=0)
+        slopes.append(move_mm / SLOPE_OVER_MM)
+    backs_mm = np.array(FANNED_OVER_MM)
+    if template.is_face_known:  # The starts are traced halfway back already.
+        backs_mm = backs_mm[
+            backs_mm <= max(np.median((starts_mm - template.origin_mm) @ inwards), 0)
+        ]
+    return starts_mm - backs_mm[:, None, None] * (slopes - np.mean(slopes, axis=0))
 
 
 def _is_anchored(found: set[str | None], used: set[str | None], template: Template) -> bool:
