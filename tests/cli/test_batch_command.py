@@ -4,6 +4,7 @@ import math
 import cv2
 import numpy as np
 
+from needletrace import Track
 from needletrace.jobs.workers import in_processes
 
 
@@ -56,3 +57,19 @@ def test_a_bad_option_is_refused_once(cli, tmp_path):
 
 def test_a_process_that_dies_takes_no_other_task_with_it():
     assert dict(in_processes(math.sqrt, [4, -1, 9], 1)) == {4: 2, -1: None, 9: 3}
+
+
+def test_a_manifest_gives_each_recording_its_own_options(cli, tmp_path):
+    for name in "abc":
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.zeros((60, 80), np.uint8))
+    (tmp_path / "m.csv").write_text(
+        "input;spacing;--causal;probe-at\na;0.2,0.3;yes;\nb.png;;;left\n"
+    )
+    given = tmp_path / "a.png", tmp_path / "c.png", "--manifest", tmp_path / "m.csv", "--jobs", 1
+    assert cli("batch", "track", *given, "--spacing", 0.5, "--out", tmp_path / "out").code == 0
+    chosen = [Track.load(tmp_path / "out" / name).header.settings for name in "abc"]
+    assert [(each.spacing_mm, each.causal, each.probe_at) for each in chosen] == [
+        ((0.2, 0.3), True, None),
+        ((0.5, 0.5), False, "left"),
+        ((0.5, 0.5), False, None),
+    ]

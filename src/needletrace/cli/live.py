@@ -31,7 +31,7 @@ def live(
     keep_margins: Annotated[
         bool, Parameter(help="Record the screen's margins too. They may show a patient's name.")
     ] = False,
-    choices: TrackOptions = TrackOptions(),  # noqa: B008 (frozen)
+    choices: TrackOptions = TrackOptions(),
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
 ) -> None:

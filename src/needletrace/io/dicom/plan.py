@@ -186,9 +186,7 @@ def _from_contours(structures: Dataset, path: Path) -> tuple[Plan, dict[int, str
 
 def _from_dwells(plan: Dataset, path: Path) -> Plan:
     channels = channels_of(plan)
-    dwells = dict(
-        zip(_channel_names(channels), map(_dwell_positions, channels), strict=True)
-    )
+    dwells = dict(zip(_channel_names(channels), map(_dwell_positions, channels), strict=True))
     paths = [points for points in dwells.values() if len(points) > 1]
     needles, unplaced = [], []
     for name, points in dwells.items():
