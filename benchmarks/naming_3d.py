@@ -40,7 +40,7 @@ def located(seed: int) -> Case:
 
 
 def fanned_out(needles: Sequence[Needle]) -> list[Needle]:
-    """As if each had leant away from the implant's middle since a template 30 mm before the scan."""
+    """As if each had leant away from the implant's middle since 30 mm before the scan."""
     middle = np.mean([needle.path_mm[-1] for needle in needles], axis=0)
     fanned = []
     for needle in needles:

@@ -171,7 +171,7 @@ def settings():
 
 @pytest.fixture(scope="session")
 def implant(settings):
-    return simulate_volume(101, settings)
+    return simulate_volume(104, settings)
 
 
 @pytest.fixture(scope="session")

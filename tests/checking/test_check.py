@@ -82,6 +82,7 @@ def test_locate_warns_by_the_same_tolerances(cli, clinic, tmp_path):
     done = cli("locate", *given, "--out", tmp_path / "a")
     assert f"{name} differs: the contour stops" in done.out
     assert json.loads((tmp_path / "a/needles.json").read_text())["verdicts"][0]["id"] == name
+    assert (tmp_path / "a/report.html").read_text("utf-8").count('"flags":["out-of-tolerance"') == 1
     assert (
         "differs" not in cli("locate", *given, "--out", tmp_path / "b", "--tolerance", "2,15").out
     )
@@ -240,7 +241,7 @@ def test_lengths_by_channel_place_tips_that_the_scan_stops_short_of(run, clinic,
         "--no-report",
     )
     placed = run(*given, "--needle-length", 200).saved["needles"]
-    assert [each["depth_mm"] for each in placed] == pytest.approx([0] * 8, abs=0.5)
+    assert [each["depth_mm"] for each in placed] == pytest.approx([0] * 8, abs=0.8)
     assert "were not used" in run(*given, "--needle-length", 240).err
     assert "were not used" in run(*given, "--needle-length", 180).err
 

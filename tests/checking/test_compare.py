@@ -19,7 +19,7 @@ def slips_mm(implant):
 
 @pytest.fixture(scope="module")
 def later(settings, slips_mm):
-    return simulate_rescan(101, slips_mm, 3.3, settings).volume
+    return simulate_rescan(104, slips_mm, 3.3, settings).volume
 
 
 @pytest.fixture(scope="module")

@@ -91,4 +91,4 @@ def test_other_clinics_plans_give_their_own_totals(
     assert treatment.prescription_gy == pytest.approx(prescription_gy, abs=0.01)
     assert treatment.dwells.strengths_u_h.sum() == pytest.approx(total_air_kerma, rel=1e-3)
     for each in treatment.channels:
-        assert distances_to_path(each.dwells.positions_mm, paths[each.needle_id]).max() < 1.5
+        assert distances_to_path(each.dwells.positions_mm, paths[each.needle_id]).max() < 1.2

@@ -100,8 +100,8 @@ def locate(
     """Find every needle in a 3D brachytherapy volume."""
     from needletrace.jobs.locate import locate as locate_needles
 
-    saving = {"report": not no_report, "overwrite": overwrite}
-    print_summary(locate_needles(input, out=out, **choices.keywords(), **saving), out)
+    keywords = choices.keywords() | {"report": not no_report, "overwrite": overwrite}
+    print_summary(locate_needles(input, out=out, **keywords), out)
 
 
 def parse_tolerance(text: str) -> list[float]:

@@ -125,5 +125,5 @@ def _slip(
         status=status,
         slip_mm=slip.relative_mm,
         slip_range_mm=(low, high),
-        reason=f"it runs past the {' and the '.join(past)} scan" if past else reason,
+        reason=f"it reaches the end of the {' and the '.join(past)} scan" if past else reason,
     )

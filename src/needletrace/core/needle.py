@@ -37,8 +37,8 @@ class Needle:
     """The true tip lies within this radius 95 times in 100."""
     confidence: float | None = None
     flags: tuple[Flag, ...] = ()
-    tip_range_mm: Pair | None = None
-    """How far back (negative) and further on the true tip may lie, where the two differ."""
+    tip_range_mm: tuple[float, float | None] | None = None
+    """How far back (negative) and on the true tip may lie. No end if it may be past the scan."""
 
     __eq__ = same_fields
 
@@ -46,11 +46,10 @@ class Needle:
     def tip_limits_mm(self) -> Pair:
         """The least and the most by which the true tip lies deeper. Endless past the scan."""
         radius_mm = self.tip_r95_mm or 0.0
-        is_own = self.tip_range_mm and "corrected" not in self.flags
-        least_mm, most_mm = (is_own and self.tip_range_mm) or (-radius_mm, radius_mm)
-        if "tip-beyond-volume" in self.flags and "tip-by-free-length" not in self.flags:
-            return (least_mm if is_own else 0.0), math.inf
-        return least_mm, most_mm
+        is_beyond = "tip-beyond-volume" in self.flags and "tip-by-free-length" not in self.flags
+        own = None if "corrected" in self.flags else self.tip_range_mm
+        least_mm, most_mm = own or (0.0 if is_beyond else -radius_mm, radius_mm)
+        return least_mm, math.inf if is_beyond or most_mm is None else most_mm
 
     @property
     def is_doubtful(self) -> bool:

@@ -188,7 +188,7 @@ def _depth_reason(verdict: Verdict, depth_mm: float, least_mm: float, most_mm: f
     if verdict == "differs":
         return f"the contour runs {-depth_mm:.1f} mm too deep"
     if not is_bounded:
-        return "the needle runs past the scan"
+        return "the needle reaches the end of the scan"
     return f"the tip is unclear: {least_mm:+.1f} to {most_mm:+.1f} mm in depth"
 
 
@@ -213,7 +213,7 @@ def _sharing(
     """A shift that all clear tips show counts also against those that cannot show it."""
     clear = [each for each in needles if each.depth != "unverified"]
     shifted = [e for e in clear if e.depth == "differs" and (e.depth_mm or 0) * deeper_mm > 0]
-    is_shared = len(shifted) >= max(FEWEST_TO_SHARE, SHARE_OF_ALL * len(clear), len(needles) / 2)
+    is_shared = len(shifted) >= max(FEWEST_TO_SHARE, SHARE_OF_ALL * len(clear), len(needles) / 3)
     if abs(deeper_mm) <= tolerance.depth_mm or not is_shared:
         return needles
 

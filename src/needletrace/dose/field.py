@@ -15,7 +15,7 @@ from needletrace.dose.source import Source
 
 NEAREST_MM, FURTHEST_MM = 0.4, 400.0
 """Anything nearer is inside the source's capsule."""
-_DISTANCES, _ANGLES = 280, 361
+_DISTANCES, _ANGLES = 400, 361
 _BLOCK_SIZE = 2**16
 """Pairs of a dwell and a point at a time, so that the work stays in the processor's cache."""
 _MOST_POINTS = 2**14

@@ -54,14 +54,14 @@ def move_channels(
         least_mm, most_mm = needle.tip_limits_mm
         best_mm = 0.0
         if range_mm[1] is None:
-            # The image says only that the tip is past the scan. It is taken to lie as the rest do.
+            # The image says only how deep the tip is at least. It is taken to lie as the rest do.
             now_mm = (needle.path_mm[0] - planned.positions_mm[0]) @ heading(needle.path_mm)
             best_mm = max(behind_mm[0] - now_mm + (0 if is_off else common_mm), 0.0)
             most_mm = max(best_mm + BEYOND_DOUBT_MM, needle.tip_r95_mm or 0.0)
-        placed = (
+        likeliest, shallowest, deepest = (
             _on_path(needle.path_mm, behind_mm - mm, planned) for mm in (best_mm, least_mm, most_mm)
         )
-        moved.append(MovedChannel(channel, *placed, is_off_contour=is_off))
+        moved.append(MovedChannel(channel, likeliest, shallowest, deepest, True, is_off))
     return moved
 
 

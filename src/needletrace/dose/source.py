@@ -71,10 +71,16 @@ class Source:
         return subtended / (2 * half_cm * away_cm)
 
     def _radial_dose_at(self, radii_cm: Array) -> Array:
-        """Past the table it goes on as an exponential through the last two entries."""
+        """A smooth curve through the table, and past it an exponential through its last two.
+
+        Straight lines between entries 2 cm apart would miss one along-away table by 0.24%.
+        """
+        from scipy.interpolate import PchipInterpolator
+
+        curve = PchipInterpolator(self.radial_distances_cm, self.radial_dose)
         (near_cm, far_cm), (near, far) = self.radial_distances_cm[-2:], self.radial_dose[-2:]
         falloff = min(far / near, 1) ** ((radii_cm - far_cm).clip(0) / (far_cm - near_cm))
-        return np.interp(radii_cm, self.radial_distances_cm, self.radial_dose) * falloff
+        return curve(radii_cm.clip(self.radial_distances_cm[0], far_cm)) * falloff
 
     def _anisotropy_at(self, radii_cm: Array, angles_deg: Array) -> Array:
         table = np.array(self.anisotropy)

@@ -14,7 +14,7 @@ from needletrace.core.version import NOTICE
 from needletrace.io.json_file import checked, read_json, write_json
 from needletrace.io.kinds import CHECK, CHECK_JSON
 from needletrace.io.plans.needles_json import NeedleEntry, needle_to_json
-from needletrace.io.record import nameless, restored
+from needletrace.io.record import is_named, nameless, restored
 from needletrace.io.tables import Cell
 
 FORMAT_VERSION = 1
@@ -54,9 +54,9 @@ def read_check(folder: Path) -> Check:
     document = read_json(path, newest_version=FORMAT_VERSION)
     found = tuple(entry.needle(path) for entry in checked(document, _Found, path).found)
     check = Check(found=found, **msgspec.structs.asdict(checked(document, _Stored, path)))
-    inputs = restored(check.inputs, folder, CHECK)
-    given = inputs["input"]
-    return replace(_with_files(check, inputs), input_path=Path(given) if given else None)
+    inputs = restored(check.inputs | {"input": "*"}, folder, CHECK)
+    path_given = Path(str(inputs["input"])) if is_named(inputs["input"]) else None
+    return replace(_with_files(check, inputs), input_path=path_given)
 
 
 def _with_files(check: Check, paths: Mapping[str, str | Path | None]) -> Check:

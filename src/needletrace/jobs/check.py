@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from needletrace.core.check import CheckSettings, DoseEffect
 from needletrace.core.errors import InputError
@@ -89,10 +89,18 @@ def check(
     if prescription_gy is not None and not 0 < prescription_gy <= 200:
         raise InputError(f"--prescription {prescription_gy:g} is no dose. Give gray a fraction.")
     name, source_file = _source_choice(source)
-    lengths, grid, network = (os.fspath(f) if f else None for f in (free_lengths, template, model))
+    files = {"free_lengths": free_lengths, "template": template, "model": model}
+    paths: dict[str, Any] = {role: os.fspath(path) for role, path in files.items() if path}
     settings = CheckSettings(
-        *(float(dead_space_mm), Tolerance.of(tolerance_mm), name, source_file, prescription_gy),
-        *(tuple(targets), lengths, needle_length_mm, grid, entry_end, network),
+        dead_space_mm=float(dead_space_mm),
+        tolerance=Tolerance.of(tolerance_mm),
+        source=name,
+        source_file=source_file,
+        prescription_gy=prescription_gy,
+        targets=(targets,) if isinstance(targets, str) else tuple(targets),
+        needle_length_mm=needle_length_mm,
+        entry_end=entry_end,
+        **paths,
     )
     if out is None:
         return _run(export, settings)

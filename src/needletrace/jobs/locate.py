@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from needletrace.core.errors import InputError
 from needletrace.core.implant import Implant, LocateSettings, check_dead_space
@@ -100,13 +100,15 @@ def locate(
     """
     check_dead_space(dead_space_mm or 0)
     spacing = None if spacing_mm is None else tuple(map(float, spacing_mm))
-    files = (os.fspath(file) if file else None for file in (plan, template, free_lengths, model))
+    files = zip(
+        LocateSettings.FILES, (plan, template, free_lengths, model, pose_config), strict=True
+    )
+    paths: dict[str, Any] = {role: os.fspath(path) for role, path in files if path}
     settings = replace(
-        LocateSettings(method, count, axis, entry_end, spacing, dead_space_mm, *files),
+        LocateSettings(method, count, axis, entry_end, spacing, dead_space_mm, **paths),
         tolerance=Tolerance.of(tolerance_mm),
         needle_length_mm=needle_length_mm,
         pose_frame=pose_frame,
-        pose_config=os.fspath(pose_config) if pose_config else None,
     )
     if out is None:
         return _run(volume, settings)

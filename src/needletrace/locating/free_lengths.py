@@ -195,13 +195,16 @@ def _reconciled(
     else:
         # Either could be the wrong one, so the tip stays and its radius takes in both.
         radius_mm = max(needle.tip_r95_mm or 0.0, abs(deeper_mm) + _SDS_IN_R95 * ruler_sd)
-        least_mm, most_mm = needle.tip_range_mm or (-radius_mm, radius_mm)
+        least_mm, most_mm = needle.tip_limits_mm
         slack_mm = _SDS_IN_R95 * ruler_sd
         both_mm = min(least_mm, deeper_mm - slack_mm), max(most_mm, deeper_mm + slack_mm)
         return replace(
             needle,
             tip_r95_mm=radius_mm,
-            tip_range_mm=(round(both_mm[0], 2), round(both_mm[1], 2)),
+            tip_range_mm=(
+                round(both_mm[0], 2),
+                round(both_mm[1], 2) if most_mm < math.inf else None,
+            ),
             flags=(*needle.flags, "free-length-mismatch"),
         )
     if not is_trusted or "name-ambiguous" in needle.flags:

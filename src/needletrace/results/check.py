@@ -50,7 +50,9 @@ class CheckResult(Check, Result):
     def write_report(self, path: Path) -> None:
         from needletrace.viewer.sheets.check import write_check_report
 
-        source = self.dose and (source_of(self.settings) or shipped_sources()[self.dose.source])
+        source = (
+            source_of(self.settings) or shipped_sources()[self.dose.source] if self.dose else None
+        )
         write_check_report(path, self, self._reopened(), source)
 
     @staticmethod

@@ -8,6 +8,7 @@ import numpy as np
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.curve import resample
 from needletrace.core.implant import Implant
+from needletrace.core.needle import Needle
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import ADVICE, Estimate
 from needletrace.core.version import __version__
@@ -71,7 +72,18 @@ def _frame_row(estimate: Estimate) -> list[Any]:
     ]
 
 
+def _out_of_tolerance(needle: Needle, excess: float, is_approved: bool) -> dict[str, Any]:
+    """It goes to the top of the table, the furthest from the plan first."""
+    flags = ["out-of-tolerance", *needle.flags]
+    return {"flags": flags, "doubtful": not is_approved, "excess": round(excess, 2)}
+
+
 def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
+    differing = {
+        each.id: (each.excess(implant.settings.tolerance), each.id in implant.approved)
+        for each in implant.verdicts.needles
+        if each.verdict == "differs"
+    }
     measures = {
         name: {
             "shaft_deviation_mm": _rounded(offset.shaft_mean_mm, 2),
@@ -98,6 +110,7 @@ def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
                 "doubtful": needle.is_doubtful and needle.id not in implant.approved,
                 "measures": measures.get(needle.id, {}),
             }
+            | (_out_of_tolerance(needle, *differing[needle.id]) if needle.id in differing else {})
             for needle in implant.needles
         ],
         "plan": [*map(needle_to_json, implant.plan.needles if implant.plan else ())],

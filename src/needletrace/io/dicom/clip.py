@@ -141,7 +141,9 @@ def reading_dicom(path: Path, *passing: type[Exception]) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, PermissionError, *passing):
+    except (InputError, PermissionError):
+        raise
+    except passing:
         raise
     except Exception as error:
         raise _damaged(path) from error

@@ -13,7 +13,7 @@ from needletrace.core.plan import frame_digest
 from needletrace.core.treatment import Export
 from needletrace.core.volume import Volume
 from needletrace.io.dicom.clip import reading_dicom
-from needletrace.io.dicom.plan import channels_of, read_whole, reconstruction
+from needletrace.io.dicom.plan import channels_of, cites_contour, read_whole, reconstruction
 from needletrace.io.dicom.rtstruct import recorded_dead_space_mm
 from needletrace.io.dicom.treatment import Unusable, read_dose, read_structures, read_treatment
 from needletrace.io.inputs import files_below, whole_digest
@@ -66,7 +66,7 @@ def read_export(path: str | Path) -> Export:
             )
     with reading_dicom(drawn.path):
         needles, names = reconstruction(
-            plan and plan.data, structures and structures.data, drawn.path
+            plan.data if plan else None, structures.data if structures else None, drawn.path
         )
         outlines = tuple(read_structures(structures.data)) if structures else ()
         images = _the_images(files["image"], structures, needles.frame_digest, folder, warnings)
@@ -152,7 +152,7 @@ def _the_structures(
             f"{plan.path} was made on another structure set (RTSTRUCT) than {_listed(sets)}. "
             "Export the plan and its structure set together."
         )
-    if plan and not sets and any("ReferencedROINumber" in each for each in channels_of(plan.data)):
+    if plan and not sets and any(map(cites_contour, channels_of(plan.data))):
         raise InputError(
             f"The structure set (RTSTRUCT) that holds the needles of {plan.path} is missing. "
             "Export it into the same folder."

@@ -12,7 +12,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.values import convert_SQ
 
 from needletrace.core.arrays import Array
-from needletrace.core.curve import distances_along, distances_to_path
+from needletrace.core.curve import arc_lengths, distances_along, distances_to_path
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle, check_needle_count
 from needletrace.core.paths import common_heading, heading, move_tip
@@ -24,7 +24,8 @@ from needletrace.io.plans.needles_json import checked_path
 _ONCENTRA_STRUCTURES = (0x300F, 0x1000)
 _CHANNEL_TYPES = ("BRACHY_CHANNEL", "BRACHY_SRC_APP")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-_ON_CONTOUR_MM = 15.0
+_ON_CONTOUR_MM, _ON_CURVE_MM = 15.0, 1.0
+_FEW_POINTS = 8
 # ChannelNumber comes last, as it only counts the items, and need not be the afterloader's socket.
 _SOCKETS = "AfterloaderChannelID", "TransferTubeNumber", "ChannelNumber"
 _DWELLS_ONLY = (
@@ -60,14 +61,15 @@ def reconstruction(
         return needles, names
     channels = channels_of(plan)
     for channel, name in zip(channels, names, strict=True):
-        if name is None and "ReferencedROINumber" in channel and _dwells(channel):
+        if name is None and cites_contour(channel) and _dwells(channel):
             raise InputError(
                 f"{path} has no contour for the plan's channel {channel.get('ChannelNumber')}, so "
                 "the two do not match. Export the plan and its structure set together."
             )
-    if needles.tips != "unknown":
-        return needles, names
     by_name = dict(zip(names, channels, strict=True))
+    if needles.tips != "unknown":
+        curved = (_as_planned(each, by_name.get(each.id)) for each in needles.needles)
+        return replace(needles, needles=tuple(curved)), names
     longer = (
         replace(each, path_mm=move_tip(each.path_mm, min(_dwells(by_name[each.id]))))
         for each in needles.needles
@@ -79,6 +81,25 @@ def reconstruction(
 def channels_of(plan: Dataset) -> list[Dataset]:
     setups = plan.get("ApplicationSetupSequence", [])
     return [channel for setup in setups for channel in setup.ChannelSequence]
+
+
+def cites_contour(channel: Dataset) -> bool:
+    return channel.get("ReferencedROINumber") is not None
+
+
+def _as_planned(contour: Needle, channel: Dataset | None) -> Needle:
+    """Some systems store three or four points, and mean a curve through them. The dwells tell."""
+    from scipy.interpolate import CubicSpline
+
+    points_mm, along_mm = contour.path_mm, arc_lengths(contour.path_mm)
+    if channel is None or not _dwells(channel) or not 2 < len(points_mm) <= _FEW_POINTS:
+        return contour
+    steps_mm = np.linspace(0, along_mm[-1], 25)
+    curves = (CubicSpline(along_mm, points_mm, bc_type=ends) for ends in ("natural", "not-a-knot"))
+    paths_mm = [points_mm, *(curve(steps_mm) for curve in curves)]
+    gaps_mm = [distances_to_path(_dwell_positions(channel), path).max() for path in paths_mm]
+    is_curved = min(gaps_mm) < min(gaps_mm[0] / 2, _ON_CURVE_MM)
+    return replace(contour, path_mm=paths_mm[int(np.argmin(gaps_mm))]) if is_curved else contour
 
 
 def _needles_of(
@@ -108,7 +129,7 @@ def _needles_of(
 
 def _contour_of(channel: Dataset, contours: Plan, by_number: dict[int, str]) -> str | None:
     """The one that the channel names or, where it names none, that its dwells lie on."""
-    if "ReferencedROINumber" in channel:
+    if cites_contour(channel):
         return by_number.get(channel.ReferencedROINumber)
     if not len(dwells_mm := _dwell_positions(channel)):
         return None

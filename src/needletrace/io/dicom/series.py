@@ -73,7 +73,9 @@ def read_series(slices: list[Slice], source: Path, spacing_mm: Spacing | None) -
         fan = None if spacing_mm else _fan_of(slices)
         _check_alike(slices, source, may_turn=fan is not None)
         if fan:
-            checked_spacing((*np.ravel(first.pixel_spacing_mm), 1), f"The spacing of {source}")
+            checked_spacing(
+                (*np.linalg.norm(fan.steps_mm[0], axis=1), 1), f"The spacing of {source}"
+            )
             own = first.header.get("FrameOfReferenceUID") if first.is_in_patient else None
             volume = fan_volume(volume_to_grey(_decode(slices)), fan, source)
             return replace(volume, frame_of_reference=str(own) if own else None)

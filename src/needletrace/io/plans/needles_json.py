@@ -12,7 +12,6 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle, check_names, check_needle_count
 from needletrace.io.json_file import (
     Number,
-    Xy,
     Xyz,
     checked,
     read_json,
@@ -32,7 +31,7 @@ class NeedleEntry(Struct):
     tip_r95_mm: Number | None = None
     confidence: Number | None = None
     flags: tuple[Flag, ...] | None = None
-    tip_range_mm: Xy | None = None
+    tip_range_mm: tuple[Number, Number | None] | None = None
 
     def needle(self, source: object, to_lps: Array = _TO_LPS["LPS"]) -> Needle:
         name = self.id.strip() if isinstance(self.id, str) else f"{self.id:.15g}"

@@ -90,6 +90,7 @@ def fan_volume(frames: Pixels, fan: Fan, source: Path) -> Volume:
     return Volume(
         np.stack([cv2.remap(plane, *maps, cv2.INTER_LINEAR) for plane in polar]),
         fan.pivot_mm + np.column_stack([0 * z + x[0], 0 * z + y[0], z]) @ basis,
-        *(pixel_mm * basis[:2]),
+        pixel_mm * basis[0],
+        pixel_mm * basis[1],
         warnings=tuple(notes),
     )

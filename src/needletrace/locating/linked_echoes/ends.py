@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair
+from needletrace.core.arrays import Array
 from needletrace.locating.linked_echoes.linking import slice_weights
 from needletrace.locating.linked_echoes.profiles import Profile
 
@@ -24,6 +24,7 @@ SPILL_MM = 0.45
 """The beam is thick enough to show a needle this far past its tip."""
 BEYOND_MM, BEYOND_FALL_MM = 15.0, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
+MAYBE_BEYOND = 0.1
 PEER_ROUNDS = 2
 PEER_SHARE = 0.85
 """Before looking, this share of tips lies close to another needle's."""
@@ -39,7 +40,7 @@ class Tip:
     radius_mm: float
     """Along the needle, for 95 times in 100."""
     beyond_volume: bool
-    range_mm: Pair
+    range_mm: tuple[float, float | None]
     """From the depth to the shallowest and the deepest that the tip may be."""
 
 
@@ -124,7 +125,10 @@ def _tip(chances: Array, edges_mm: Array, last_mm: float) -> Tip:
     radius_mm = np.hypot(np.quantile(np.abs(draws_mm - depth_mm), 0.95), LEAST_RADIUS_MM)
     ends_mm = (np.quantile(draws_mm, [0.025, 0.975]) - depth_mm) * [-1, 1]
     back_mm, on_mm = np.hypot(ends_mm.clip(0), LEAST_RADIUS_MM).round(2).tolist()
-    return Tip(depth_mm, float(radius_mm), bool(np.median(draws_mm) > last_mm), (-back_mm, on_mm))
+    # How far past the scan a tip lies is only supposed, and must not count against a contour.
+    beyond = float(np.mean(draws_mm > last_mm))
+    range_mm = -back_mm, None if beyond >= MAYBE_BEYOND else on_mm
+    return Tip(depth_mm, float(radius_mm), beyond > 0.5, range_mm)
 
 
 def _normalised(weights: Array) -> Array:

@@ -12,8 +12,9 @@ from needletrace.locating.linked_echoes.markings import WIDEST_MARK_MM, find_mar
 from needletrace.locating.stack import Stack, axis_along, stack_across
 
 ON_GRID_MM = 0.45
-FEWEST_DOTS, FEWEST_IN_LINE = 25, 3
-LEAST_FILLED = 0.6
+FEWEST_DOTS, FEWEST_ON_TISSUE = 25, 4
+FILLED, STRAY = 0.6, 0.25
+"""The share of its places that have dots: in a line of the grid, and at most by chance."""
 NOTABLE_MOVE_MM = 1.0
 
 
@@ -38,18 +39,20 @@ def on_burnt_grid(template: Template, volume: Volume) -> tuple[Template, list[st
     phase = (holes[seed] - misses[seed, fellows[seed]].mean(axis=0) + 0.5) % 1 - 0.5
     cells = np.unique(np.rint(holes[fellows[seed]] - phase).astype(int), axis=0)
     spans = [_longest_run(cells[:, axis]) for axis in (0, 1)]
-    cells = cells[np.isin(cells[:, 0], spans[0]) & np.isin(cells[:, 1], spans[1])]
-    if len(cells) < max(FEWEST_DOTS, LEAST_FILLED * len(spans[0]) * len(spans[1])):
+    is_within = np.column_stack([np.isin(cells[:, axis], spans[axis]) for axis in (0, 1)])
+    if is_within.all(axis=1).sum() < max(FEWEST_DOTS, FILLED * len(spans[0]) * len(spans[1])):
         return template, []
 
-    def is_edge(axis: int, line: int) -> bool:
-        """Whether the line after the last one lies on tissue, where its dots would show."""
+    def is_edge(axis: int, line: int) -> bool | None:
+        """Whether the grid stops before a line. None where dots would not show if it went on."""
+        if np.sum(is_within[:, 1 - axis] & (cells[:, axis] == line)) > STRAY * len(spans[1 - axis]):
+            return False
         places = np.zeros((len(spans[1 - axis]), 2))
         places[:, axis], places[:, 1 - axis] = line, spans[1 - axis]
         pixels = np.rint((places + phase - to_holes[2]) @ np.linalg.inv(to_holes[:2])).astype(int)
         pixels = pixels[((pixels >= 3) & (pixels < np.subtract(unrest.shape[::-1], 3))).all(axis=1)]
         on_tissue = cv2.erode(unrest, np.ones((7, 7), np.uint8))[pixels[:, 1], pixels[:, 0]] > 0.5
-        return np.count_nonzero(on_tissue) >= 2 * FEWEST_IN_LINE - 2
+        return True if np.count_nonzero(on_tissue) >= FEWEST_ON_TISSUE else None
 
     firsts = [
         _first_line(span, len(labels), is_edge(axis, span[0] - 1), is_edge(axis, span[-1] + 1))
@@ -86,16 +89,16 @@ def _dots_px(stack: Stack, unrest: Array) -> Array:
 
 
 def _longest_run(lines: Array) -> Array:
-    """Of neighbouring lines that each hold several dots. A ruler's ticks lie apart from it."""
+    """Of neighbouring lines that are well filled. A ruler's ticks lie apart from it."""
     values, counts = np.unique(lines, return_counts=True)
-    values = values[counts >= FEWEST_IN_LINE]
+    values = values[counts >= FILLED * counts.max()]
     return max(np.split(values, np.flatnonzero(np.diff(values) > 1) + 1), key=len)
 
 
-def _first_line(span: Array, count: int, starts: bool, ends: bool) -> int | None:
+def _first_line(span: Array, count: int, starts: bool | None, ends: bool | None) -> int | None:
     """Which line is the template's first, or None if the grid would also fit one further along."""
-    if len(span) == count:
+    if len(span) == count and False not in (starts, ends):
         return int(span[0])
-    if len(span) > count or starts == ends:
+    if len(span) >= count or bool(starts) == bool(ends):
         return None
     return int(span[0] if starts else span[-1] - count + 1)

@@ -64,7 +64,7 @@ def _common_shifts(means_mm: Array) -> list[Array]:
     every = every[np.argsort(np.abs(every))[:2000]]
     every = every[np.abs(every) < WIDEST_SHIFT_MM]
     is_close = np.abs(every - every[:, None]) < CLOSE_MM
-    votes, shifts_mm = is_close.sum(axis=1), []
+    votes, shifts_mm = is_close.sum(axis=1), list[Array]()
     while len(shifts_mm) < 5 and votes.max(initial=0) >= max(
         FEWEST_TO_SHIFT, means_mm.shape[1] / 2
     ):

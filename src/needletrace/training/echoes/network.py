@@ -70,7 +70,7 @@ def restore(network: EchoNetwork, stored: bytes, typical: Tensor) -> None:
         assert isinstance(norm, nn.BatchNorm2d)
         spread, mean = torch.std_mean(inputs[0], (0, 2, 3))
         norm.weight.copy_((spread**2 + norm.eps).sqrt())
-        norm.bias += mean
+        norm.bias.add_(mean)
 
     for node, (conv, after) in zip(nodes, pairs, strict=True):
         assert conv is not None

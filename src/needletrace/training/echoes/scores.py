@@ -52,7 +52,7 @@ class Case:
 
 def fit_scores(implants: int, seed: int, progress: Callable[[int, int], None]) -> bytes:
     """The weights as JSON, for the shipped echo network."""
-    rng, cases = np.random.default_rng([seed, 5]), []
+    rng, cases = np.random.default_rng([seed, 5]), list[Case]()
     for done in range(implants):
         cases += filter(None, [_simulated_case(rng)])
         progress(done + 1, implants)

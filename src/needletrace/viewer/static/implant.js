@@ -7,6 +7,7 @@ export const FLAG_MEANINGS = {
   shadowed: "Part of the shaft lies in a shadow.",
   "tip-uncertain": "The echoes do not end clearly.",
   "tip-beyond-volume": "The needle goes on past the volume, so its true tip is not shown.",
+  "out-of-tolerance": "It is further from the plan than --tolerance allows.",
   "near-neighbour": "Another needle passes close by.",
   "name-ambiguous": "Another name would fit nearly as well.",
   unplanned: "The plan has no such needle.",
@@ -31,7 +32,8 @@ export class Implant {
     const selectedId = (changed ?? this.selected)?.id;
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     this.needles = content.needles.toSorted(
-      (a, b) => isDoubtful(b) - isDoubtful(a) || byName(a.id, b.id),
+      (a, b) =>
+        isDoubtful(b) - isDoubtful(a) || (b.excess ?? 0) - (a.excess ?? 0) || byName(a.id, b.id),
     );
     this.plan = content.plan;
     this.missing = content.missing;
