@@ -126,7 +126,7 @@ def _by_reach(
         for at, mm in deeper_mm.items()
     }
     misfits = [each for each in placed.values() if "free-length-mismatch" in each.flags]
-    is_refuted = any("tip-beyond-volume" not in each.flags for each in misfits)
+    is_refuted = any(each.tip_limits_mm[1] < math.inf for each in misfits)
     if is_refuted or usual_mm > FURTHEST_BY_REACH_MM or 3 * len(misfits) > len(placed):
         return needles, [
             *warnings,
@@ -187,7 +187,8 @@ def _reconciled(
     """The needle, given that its free length puts the tip `deeper_mm` further in."""
     both_sd = math.hypot(image_sd, ruler_sd)
     # Past the volume's end, the image says only that the tip is at least this deep.
-    is_beyond = "tip-beyond-volume" in needle.flags
+    may_go_on = needle.tip_limits_mm[1] == math.inf and deeper_mm > MISMATCH_SDS * both_sd
+    is_beyond = "tip-beyond-volume" in needle.flags or may_go_on
     if is_beyond and -MISMATCH_SDS * ruler_sd <= deeper_mm <= furthest_mm:
         move_mm, depth_sd = max(deeper_mm, 0.0), ruler_sd
     elif not is_beyond and abs(deeper_mm) <= MISMATCH_SDS * both_sd:
