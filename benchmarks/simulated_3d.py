@@ -74,7 +74,8 @@ def main() -> None:
         for spacing_mm, seeds in SLICE_SPACINGS_MM.items()
     }
     rows = ([f"{spacing:g} mm", *figures(score)] for spacing, score in sorted(scores.items()))
-    print_table("Simulated implants", ["Slices", *COLUMNS], rows)
+    painted = ["1 mm, painted", *figures(scored(TEST_SEEDS[:30], VolumeSettings(painted=True)))]
+    print_table("Simulated implants", ["Slices", *COLUMNS], [*rows, painted])
     columns = ["Needles with", "Count", "Tip, mm", "Tips over 3 mm off"]
     print_table("Flags, at 1 mm slices", columns, warning_rows(scores[1.0]))
     empty = scored(EMPTY_SEEDS, VolumeSettings(needle_count=0))
