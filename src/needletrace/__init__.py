@@ -12,17 +12,21 @@ if TYPE_CHECKING:
     from needletrace.core.plan import Plan
     from needletrace.core.settings import TrackSettings
     from needletrace.core.track import Estimate
+    from needletrace.core.treatment import Export
     from needletrace.core.trial import Trial
     from needletrace.core.volume import Volume
     from needletrace.evaluation.sensor import SensorScore
     from needletrace.evaluation.tracks import TrackScore
     from needletrace.evaluation.volumes import VolumeScore
+    from needletrace.io.dicom.export import read_export
     from needletrace.io.labels import Label
     from needletrace.io.plans.opening import read_plan
     from needletrace.io.recordings.opening import open_clip
     from needletrace.io.volumes.opening import read_volume
     from needletrace.jobs.adapt import Adapted, adapt
     from needletrace.jobs.batch import BatchRow, batch
+    from needletrace.jobs.check import check
+    from needletrace.jobs.compare import compare
     from needletrace.jobs.evaluate import evaluate
     from needletrace.jobs.export import export
     from needletrace.jobs.live import track_live
@@ -31,6 +35,8 @@ if TYPE_CHECKING:
     from needletrace.jobs.track import TrackSummary, track, track_to_folder
     from needletrace.jobs.train import train
     from needletrace.live.updates import LiveUpdate
+    from needletrace.results.check import CheckResult
+    from needletrace.results.comparison import CompareResult
     from needletrace.results.implant import LocateResult
     from needletrace.results.track import Track
     from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
@@ -42,6 +48,12 @@ if TYPE_CHECKING:
 _NAMES_BY_HOME = {
     "jobs.adapt": ["Adapted", "adapt"],
     "jobs.batch": ["BatchRow", "batch"],
+    "jobs.check": ["check"],
+    "results.check": ["CheckResult"],
+    "core.treatment": ["Export"],
+    "io.dicom.export": ["read_export"],
+    "jobs.compare": ["compare"],
+    "results.comparison": ["CompareResult"],
     "jobs.evaluate": ["evaluate"],
     "jobs.live": ["track_live"],
     "jobs.locate": ["locate"],
@@ -76,9 +88,12 @@ _NAMES_BY_HOME = {
 __all__ = [
     "Adapted",
     "BatchRow",
+    "CheckResult",
     "Clip",
     "ClipSettings",
+    "CompareResult",
     "Estimate",
+    "Export",
     "Frame",
     "InputError",
     "Label",
@@ -104,10 +119,13 @@ __all__ = [
     "__version__",
     "adapt",
     "batch",
+    "check",
+    "compare",
     "evaluate",
     "export",
     "locate",
     "open_clip",
+    "read_export",
     "read_plan",
     "read_volume",
     "review",

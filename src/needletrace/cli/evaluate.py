@@ -28,7 +28,7 @@ def evaluate(
     /,
     *,
     labels: Annotated[
-        Path, Parameter(help="labels.csv or a sensor's log for a clip, needles.json for a volume.")
+        Path, Parameter(help="labels.csv or a sensor's log for a clip, any plan for a volume.")
     ],
     as_json: Annotated[bool, Parameter(name="--json", help="Print one JSON object.")] = False,
 ) -> None:

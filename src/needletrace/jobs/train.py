@@ -10,9 +10,10 @@ from typing import Literal
 from needletrace.core.errors import InputError
 from needletrace.detection.detector import Detector
 from needletrace.io.files import new_file
+from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
 
-Network = Literal["default", "mlp-kalman", "echoes", "scorer", "spots"]
+Network = Literal["default", "mlp-kalman", "echoes", "scorer", "spots", "needle-scores"]
 
 
 def require_training_extra() -> None:
@@ -52,20 +53,22 @@ def train(
     ----------
     method
         "default" is the 2D detector, "scorer" the tracker's judge of its tips, "mlp-kalman" that
-        method's perceptron, and "echoes" the network of the 3D locator. "spots" judges the
-        out-of-plane view's peaks.
+        method's perceptron, and "spots" the out-of-plane view's network. "echoes" is the 3D
+        locator's, and "needle-scores" weighs that locator's clues and is saved as JSON.
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
         The scorer learns from those alone, as it must meet tissue that is new to the detector.
     model
-        A detector to train further, in place of starting from random weights.
+        A detector or an echo network to train further, in place of starting from random weights.
     """
     require_training_extra()
     out = Path(out)
     checkpoint = None
-    if model and method != "default":
-        raise InputError("--model is a 2D detector to train further. Drop it, or --method.")
-    start = Detector(Path(model)).model.stored if model else None
+    if model and method not in ("default", "echoes"):
+        raise InputError("--model is a detector or an echo network to train further. Drop it.")
+    start = None
+    if model:
+        start = (echo_network(model) if method == "echoes" else Detector(Path(model)).model).stored
     with model_file(out, overwrite, steps, seed, [model]) as draft:
         images = []
         if backgrounds and method == "scorer" and leave_out:
@@ -81,7 +84,12 @@ def train(
         elif method == "echoes":
             from needletrace.training.echoes import fitting
 
-            stored = fitting.train_echo_network(steps or fitting.STEPS, seed, images, progress)
+            steps = steps or fitting.STEPS
+            stored = fitting.train_echo_network(steps, seed, images, progress, start)
+        elif method == "needle-scores":
+            from needletrace.training.echoes import scores
+
+            stored = scores.fit_scores(steps or scores.IMPLANTS, seed, progress)
         elif method == "spots":
             from needletrace.training import spots
 

@@ -1,5 +1,6 @@
 """Simulated transrectal volumes of prostate implants, with their needles."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from needletrace.core.volume import Volume
 from needletrace.simulation.imaging import overlays
 from needletrace.simulation.imaging.beams import scan_convert
 from needletrace.simulation.implant.needles import COLUMNS, PITCH_MM
+from needletrace.simulation.implant.painted import PaintedScene
 from needletrace.simulation.implant.scene import ImplantScene, Section
 
 # A needle is partly visible if this much of it, or its last slice, is hidden or in deep shadow.
@@ -37,6 +39,8 @@ class VolumeSettings:
     """Whether gas and calcifications hide stretches of some needles."""
     overlays: bool | None = None
     """Whether template dots and contours are drawn over the tissue."""
+    painted: bool = False
+    """Whether needles are painted in greys, with beaded comet tails, in place of simulated."""
 
     def __post_init__(self) -> None:
         columns, rows = self.size_px or (None, None)
@@ -111,13 +115,43 @@ def simulate_volume(seed: int, settings: VolumeSettings | None = None) -> Simula
     >>> len(simulate_volume(1, settings).needles)
     12
     """
+    settings = settings or VolumeSettings()
+    scene, rng = _scene(seed, settings)
+    return _scanned(scene, settings, rng, 0.0)
+
+
+def simulate_rescan(
+    seed: int, slips_mm: Mapping[str, float], start_mm: float, settings: VolumeSettings
+) -> SimulatedVolume:
+    """A later scan of the same implant, with new speckle, that leaves out the first `start_mm`.
+
+    The named needles have slipped in along their tracks or, by a negative amount, out.
+    """
+    scene, rng = _scene(seed, settings)
+    scene.scan_again()
+    for needle in scene.needles:
+        needle.slip(slips_mm.get(needle.hole, 0.0))
+    return _scanned(scene, settings, rng, start_mm)
+
+
+def _scene(seed: int, settings: VolumeSettings) -> tuple[ImplantScene, Generator]:
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a whole number from 0 up.")
-    settings = settings or VolumeSettings()
     rng = np.random.default_rng(seed)
-    depths_mm = np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)
     count = int(rng.integers(10, 31)) if settings.needle_count is None else settings.needle_count
-    scene = ImplantScene(count, depths_mm[-1], settings.shadows, rng)
+    kind = PaintedScene if settings.painted else ImplantScene
+    return kind(count, _depths_mm(settings)[-1], settings.shadows, rng), rng
+
+
+def _depths_mm(settings: VolumeSettings) -> Array:
+    return np.arange(0, settings.length_mm + 1e-6, settings.slice_spacing_mm)
+
+
+def _scanned(
+    scene: ImplantScene, settings: VolumeSettings, rng: Generator, start_mm: float
+) -> SimulatedVolume:
+    depths_mm = start_mm + _depths_mm(settings)
+    depths_mm = depths_mm[depths_mm <= _depths_mm(settings)[-1]]
     screen = Screen(scene, settings, rng)
     sections = [scene.section(z_mm) for z_mm in depths_mm.tolist()]
 

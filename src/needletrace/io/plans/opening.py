@@ -1,6 +1,7 @@
 """Opens a plan of any supported kind, and the table of free lengths."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,7 +25,9 @@ MAX_NEEDLE_LENGTH_MM = 500
 _LEAST_LONGEST_MM = 20
 
 
-def read_plan(path: str | Path, volume: Volume, template: Template | None = None) -> Plan:
+def read_plan(
+    path: str | Path, volume: Volume | None = None, template: Template | None = None
+) -> Plan:
     """The plan in an RTSTRUCT, RTPLAN, Slicer markups, needles.json or `hole, depth_mm` file.
 
     The last needs a `template`, and the `volume` to draw its straight needles through.
@@ -51,6 +54,21 @@ def read_plan(path: str | Path, volume: Volume, template: Template | None = None
     return plan
 
 
+def read_needle_labels(path: Path) -> Plan:
+    """Any plan that has paths. In a needles.json, each label keeps its flags, and none will do."""
+    if path.suffix.lower() == ".json":
+        document = read_json(path, newest_version=FORMAT_VERSION)
+        if "markups" not in document:
+            labels = tuple(parse_needles(document, str(path)))
+            return replace(parse_plan(document, str(path)), needles=labels)
+    elif path.suffix.lower() == ".csv" or not path.is_file():
+        raise InputError(
+            f"{path} is no file of needles. Give a needles.json, Slicer markups, an RTSTRUCT or "
+            "an RTPLAN."
+        )
+    return read_plan(path)
+
+
 def parse_plan(document: Mapping[str, Any], source: str) -> Plan:
     """A plan in the shape of needles.json, whose optional `tips` says what first points mark."""
     tips = document.get("tips", "physical")
@@ -60,13 +78,18 @@ def parse_plan(document: Mapping[str, Any], source: str) -> Plan:
     return Plan(needles, tips, document.get("frame_digest"))
 
 
-def read_free_lengths(path: str | Path) -> dict[str, float]:
-    """Each named needle's length outside the template. An empty cell means "not measured"."""
+def read_free_lengths(path: str | Path, plan: Plan | None = None) -> dict[str, float]:
+    """Each named needle's length outside the template. An empty cell means "not measured".
+
+    A row may give a `channel` of the plan in place of a name.
+    """
     lengths: dict[str, float] = {}
-    for row in read_table(Path(path), required=[("id", "hole"), "free_length_mm"]):
+    for row in read_table(Path(path), required=[("id", "hole", "channel"), "free_length_mm"]):
         name, length_mm = row.text("id") or row.text("hole"), _length(row, "free_length_mm")
         if length_mm is None:
             continue
+        if not name and row.text("channel"):
+            name = _needle_on_channel(row, plan)
         if not name or name in lengths:
             problem = f"{name} is listed twice" if name else "the needle has no name"
             raise row.error(f"{problem}. Give each needle one row, with its name.")
@@ -76,10 +99,22 @@ def read_free_lengths(path: str | Path) -> dict[str, float]:
     return lengths
 
 
-def _read_hole_plan(path: Path, volume: Volume, template: Template | None) -> Plan:
+def _needle_on_channel(row: Row, plan: Plan | None) -> str:
+    if not plan or not plan.channels:
+        raise row.error(
+            "it gives a channel, and only an RTPLAN says which needle that is. "
+            "Give the plan's RTPLAN, or name the needles in a column `id`."
+        )
+    if (channel := find_name(row.text("channel"), [*plan.channels])) is None:
+        known = ", ".join(plan.channels)
+        raise row.error(f"the plan has no channel '{row.text('channel')}'. It has: {known}.")
+    return plan.channels[channel]
+
+
+def _read_hole_plan(path: Path, volume: Volume | None, template: Template | None) -> Plan:
     depths: dict[str, float] = {}
     for row in read_table(path, required=["hole", "depth_mm"]):
-        if template is None:
+        if template is None or volume is None:
             raise InputError(f"{path} names holes, but not where they are. Add --template FILE.")
         name = find_name(row.text("hole"), template.names)
         if name is None:
@@ -92,7 +127,7 @@ def _read_hole_plan(path: Path, volume: Volume, template: Template | None) -> Pl
             raise row.error(f"{name} {problem}. Give each hole one row, with its depth.")
         depths[name] = depth_mm
         check_needle_count(len(depths), str(path))
-    if template is None or not depths:
+    if template is None or volume is None or not depths:
         raise InputError(f"{path} lists no holes. Add a row for each planned needle.")
     holes_mm = dict(zip(template.names, template.holes_mm, strict=True))
     inwards = template.insertion_direction

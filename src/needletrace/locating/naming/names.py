@@ -9,8 +9,8 @@ import numpy as np
 from needletrace.core.arrays import Array, Polyline
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
-from needletrace.core.paths import common_heading, heading, points_at_depths, volume_corners
-from needletrace.core.plan import Plan, frame_digest, shaft_offsets
+from needletrace.core.paths import across, common_heading, heading, points_at_depths, volume_corners
+from needletrace.core.plan import SHAFT_SAMPLES, Plan, frame_digest, shaft_offsets
 from needletrace.core.template import Template, find_name
 from needletrace.core.volume import Volume
 from needletrace.locating.naming.assignment import assign
@@ -19,7 +19,10 @@ from needletrace.locating.naming.assignment import assign
 PLAN_SCATTER_MM, PLAN_SHIFT_MM = 1.0, 2.0
 HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.3
 UNPLANNED_HOLE_COST = 2.0
+FANNED_OVER_MM, SLOPE_OVER_MM = (0.0, 8.0, 16.0, 24.0, 36.0, 48.0), 20.0
 NOTABLE_SHIFT_MM = 2.0
+SHALLOW_WEIGHTS = np.linspace(0.3, 1.7, SHAFT_SAMPLES)
+"""Needles start where they were put and stray as they go deeper, even across one another."""
 
 UNANCHORED = (
     "Nothing confirms the template's place. If it is off by a whole pitch, every name is wrong, so "
@@ -50,8 +53,13 @@ def check_plan_fits(plan: Plan, volume: Volume, source: str) -> None:
 
 def check_template_fits(template: Template, volume: Volume, source: str) -> None:
     """Refuse a template from whose holes no needle could reach the volume."""
-    across = _across(template.insertion_direction)
-    corners, holes = volume_corners(volume) @ across, template.holes_mm @ across
+    if not (template.is_placed or template.is_anchored):
+        raise InputError(
+            f'{source} gives origin_mm as "image", but the slices show no grid of its pitch whose '
+            "edges place it. Give origin_mm in millimetres."
+        )
+    plane = across(template.insertion_direction)
+    corners, holes = volume_corners(volume) @ plane, template.holes_mm @ plane
     if not ((holes >= corners.min(axis=0)) & (holes <= corners.max(axis=0))).all(axis=1).any():
         raise InputError(
             f"No hole of {source} lines up with the volume. "
@@ -78,9 +86,8 @@ def name_needles(
         favoured = planned if plan and plan.by_holes else template.names
         names = _by_holes(needles, template, favoured, warnings)
         used = {find_name(name, template.names) for name in (*planned, *listed)} - {None}
-        if (not plan or plan.by_holes) and not _is_anchored(
-            {name for name, _ in names}, used, template
-        ):
+        is_anchored = template.is_anchored or _is_anchored({n for n, _ in names}, used, template)
+        if (not plan or plan.by_holes) and not is_anchored:
             warnings.append(UNANCHORED)
             names = [(name, True) for name, _ in names]
     if plan and not plan.by_holes:
@@ -99,17 +106,20 @@ def name_needles(
     return named, warnings
 
 
+def offsets_across(needles: Sequence[Needle], others: Sequence[Needle]) -> Array:
+    """(needles, others, samples, 2): from each of the others to each needle, deep first."""
+    axis = common_heading(needle.path_mm for needle in needles)
+    offsets = [[shaft_offsets(n.path_mm, o.path_mm, axis) for o in others] for n in needles]
+    return np.array(offsets) @ across(axis)
+
+
 def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list[Name]:
     axis = common_heading(needle.path_mm for needle in needles)
-    offsets = np.array(
-        [[shaft_offsets(n.path_mm, p.path_mm, axis) for p in plan.needles] for n in needles]
-    ) @ _across(axis)
-    # Needles start where they were put and stray as they go deeper, even across one another.
-    weights = np.linspace(0.3, 1.7, offsets.shape[2])
+    offsets, weights = offsets_across(needles, plan.needles), SHALLOW_WEIGHTS
     means = np.average(offsets, axis=2, weights=weights)
     misfits = np.average(((offsets - means[:, :, None]) ** 2).sum(axis=3), axis=2, weights=weights)
     choices, shift_mm = assign(
-        means, scatter_mm=PLAN_SCATTER_MM, shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
+        means[None], scatter_mm=PLAN_SCATTER_MM, shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
     )
     if shift_mm >= NOTABLE_SHIFT_MM:
         warnings.append(f"The needles lie about {shift_mm:.0f} mm to one side of the plan.")
@@ -127,10 +137,10 @@ def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list
 def _by_holes(
     needles: Sequence[Needle], template: Template, favoured: Collection[str], warnings: list[str]
 ) -> list[Name]:
-    across, names = _across(template.insertion_direction), template.names
+    plane, names = across(template.insertion_direction), template.names
     starts, doubts = zip(*(_at_template(n.path_mm, template) for n in needles), strict=True)
     choices, shift_mm = assign(
-        (np.array(starts)[:, None] - template.holes_mm) @ across,
+        (_converged(np.array(starts), needles, template)[:, :, None] - template.holes_mm) @ plane,
         scatter_mm=np.hypot(HOLE_SCATTER_MM, doubts)[:, None],
         shift_sd_mm=HOLE_SHIFT_MM,
         place_costs=np.array([0 if name in favoured else UNPLANNED_HOLE_COST for name in names]),
@@ -147,6 +157,24 @@ def _by_holes(
         )
         choices = [replace(choice, is_doubtful=True) for choice in choices]
     return [(None if c.place is None else names[c.place], c.is_doubtful) for c in choices]
+
+
+def _converged(starts_mm: Array, needles: Sequence[Needle], template: Template) -> Array:
+    """(guesses, needles, 3): the starts, and then as if the needles had fanned out for longer.
+
+    Real needles fan out from the template, so the pattern in the image is wider than its holes.
+    """
+    inwards, slopes = template.insertion_direction, []
+    for needle in needles:
+        depths_mm = (needle.path_mm @ inwards).min() + np.array([0.0, SLOPE_OVER_MM])
+        [move_mm] = np.diff(points_at_depths(needle.path_mm, inwards, depths_mm), axis=0)
+        slopes.append(move_mm / SLOPE_OVER_MM)
+    backs_mm = np.array(FANNED_OVER_MM)
+    if template.is_face_known:  # The starts are traced halfway back already.
+        backs_mm = backs_mm[
+            backs_mm <= max(np.median((starts_mm - template.origin_mm) @ inwards), 0)
+        ]
+    return starts_mm - backs_mm[:, None, None] * (slopes - np.mean(slopes, axis=0))
 
 
 def _is_anchored(found: set[str | None], used: set[str | None], template: Template) -> bool:
@@ -174,7 +202,7 @@ def _at_template(path_mm: Polyline, template: Template) -> tuple[Array, float]:
         return straight_back, 0.0
     # A hole holds its needle square to the template. The needle gained its slant either at once,
     # at the skin, or only just before the volume: halfway between them is the best guess.
-    sideways_mm = np.linalg.norm((straight_back - shallow_end) @ _across(inwards))
+    sideways_mm = np.linalg.norm((straight_back - shallow_end) @ across(inwards))
     return (shallow_end + straight_back) / 2, 0.3 * float(sideways_mm)
 
 
@@ -196,8 +224,3 @@ def _merged(
         else:
             merged.append((hole, is_doubtful or is_hole_doubtful))
     return merged
-
-
-def _across(axis: Array) -> Array:
-    """(3, 2): two unit vectors at right angles to `axis` and to each other."""
-    return np.linalg.svd(axis[None])[2][1:].T
