@@ -1,3 +1,5 @@
+import json
+import subprocess
 from xml.etree import ElementTree
 
 import av
@@ -98,3 +100,13 @@ def test_a_still_and_plots_are_written_and_replace_nothing(tracked, tmp_path):
     assert all(word in words for word in ("time", "speed", "mm"))
     with pytest.raises(InputError, match="no form to export"):
         needletrace.export(tracked, tmp_path / "a.gif")
+
+
+def test_ffprobe_reads_the_video(tracked, tmp_path, program):
+    needletrace.export(tracked, tmp_path / "a.mp4")
+    call = [program("ffprobe", "ffmpeg"), "-v", "error", "-count_frames", "-show_streams"]
+    done = subprocess.run([*call, "-of", "json", tmp_path / "a.mp4"], capture_output=True)
+    [video] = json.loads(done.stdout)["streams"]
+    assert (video["codec_name"], int(video["nb_read_frames"])) == ("h264", len(tracked))
+    assert float(video["duration"]) == pytest.approx(len(tracked) / 20, abs=0.06)
+    assert not done.stderr
