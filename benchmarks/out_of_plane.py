@@ -123,7 +123,7 @@ def needle_free_sets() -> Iterator[tuple[str, list[Array]]]:
         )
         yield "backgrounds left out", [next(iter(open_clip(file))).pixels for file in unseen]
     for folder in sorted(negatives.glob("*/")) if (negatives := shared_data("negatives")) else ():
-        if videos := sorted(folder.glob("*.mp4")):
+        if videos := sorted(folder.glob("*.mp*")):
             frames = [each for file in videos for each in islice(open_clip(file), 0, 100, 20)]
         else:
             frames = list(open_clip(next(folder.glob("images"), folder)))

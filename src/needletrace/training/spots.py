@@ -27,15 +27,16 @@ _FALSE_ALARMS = 0.02
 class SpotNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.last = nn.Linear(48, 1)
-        self.layers = nn.Sequential(
+        self.looks = nn.Sequential(
             *(nn.Conv2d(1, 12, 4, 2, 1, bias=False), nn.BatchNorm2d(12), nn.ReLU()),
             *(Block(12, 16, 2), Block(16, 16), Block(16, 32, 2), Block(32, 32, 2)),
-            *(nn.Flatten(), nn.Linear(32 * (PATCH_CELLS // 16) ** 2, 48), nn.ReLU()),
+            *(nn.Flatten(), nn.Linear(32 * (PATCH_CELLS // 16) ** 2, 48)),
         )
+        self.context, self.last = nn.Linear(2, 48), nn.Linear(48, 1)
 
-    def forward(self, patches: Tensor) -> Tensor:
-        return self.last(self.layers(patches / 128 - 1))[:, 0]
+    def forward(self, patches: Tensor, rises: Tensor) -> Tensor:
+        context = self.context(2 * (rises / 16).log1p() - 2)
+        return self.last((self.looks(patches / 128 - 1) + context).relu())[:, 0]
 
 
 def train_spot_network(
@@ -48,7 +49,7 @@ def train_spot_network(
     known = [each for each in backgrounds if each not in unseen]
     count = max(round(steps * _PICTURES_A_STEP), 8)
     pictures = (_patches(Draws(seed, at, 6), known, needles=2) for at in range(count))
-    patches, is_needle = map(np.concatenate, zip(*pictures, strict=True))
+    patches, rises, is_needle = map(np.concatenate, zip(*pictures, strict=True))
     needles, others = np.flatnonzero(is_needle), np.flatnonzero(~is_needle)
     misleading = others[:0]
 
@@ -57,9 +58,13 @@ def train_spot_network(
         pools = needles, others, misleading if len(misleading) > 200 else others
         drawn = np.concatenate([rng.choice(pool, _BATCH_SIZE // 3) for pool in pools])
         batch = torch.from_numpy(patches[drawn]).float().flip([2, 3][step % 2 : step // 2 % 2 + 1])
-        batch *= torch.exp(0.1 * torch.randn(len(batch), 1, 1, 1))
+        gains = torch.exp(0.1 * torch.randn(len(batch), 1))
+        batch = (batch * gains[..., None, None]).clamp(max=255)
         with quick_precision("cpu"):
-            logits = network(batch.clamp(max=255).contiguous(memory_format=torch.channels_last))
+            logits = network(
+                batch.contiguous(memory_format=torch.channels_last),
+                torch.from_numpy(rises[drawn]) * gains,
+            )
         fooled = drawn[(logits.detach().float().numpy() > -2) & ~is_needle[drawn]]
         misleading = np.union1d(misleading, fooled) if step > steps // 10 else misleading
         return functional.binary_cross_entropy_with_logits(
@@ -68,19 +73,21 @@ def train_spot_network(
 
     fit(network, loss_at, Schedule(steps, 4e-3, 0.05), progress)
     with torch.no_grad():
-        empty = (_patches(Draws(seed, at, 7), unseen, needles=0)[0] for at in range(count // 8))
-        highest = [network(torch.from_numpy(each).float()).max() for each in empty if len(each)]
+        empty = (_patches(Draws(seed, at, 7), unseen, needles=0)[:2] for at in range(count // 8))
+        highest = [network(*map(Tensor, each)).max() for each in empty if len(each[0])]
         network.last.bias -= float(np.quantile(highest or [0], 1 - _FALSE_ALARMS))
     return exported(
         network,
-        {"patches": torch.zeros(1, 1, PATCH_CELLS, PATCH_CELLS)},
+        {"patches": torch.zeros(1, 1, PATCH_CELLS, PATCH_CELLS), "rises": torch.zeros(1, 2)},
         output_names=["log_odds"],
-        dynamic_axes={"patches": {0: "peaks"}, "log_odds": {0: "peaks"}},
+        dynamic_axes={name: {0: "peaks"} for name in ("patches", "rises", "log_odds")},
     )
 
 
-def _patches(draw: Draws, backgrounds: Sequence[Background], needles: int) -> tuple[Pixels, Array]:
-    """Those of one picture, and whether each shows a needle."""
+def _patches(
+    draw: Draws, backgrounds: Sequence[Background], needles: int
+) -> tuple[Pixels, Array, Array]:
+    """Those of one picture, their rises, and whether each shows a needle."""
     if backgrounds and (not needles or draw.chance(0.5)):
         photo = invented(draw, backgrounds)
         shape = np.array([photo.aspect, 1]) / max(photo.aspect, 1)
@@ -97,8 +104,8 @@ def _patches(draw: Draws, backgrounds: Sequence[Background], needles: int) -> tu
     cells = cv2.convertScaleAbs(grey, alpha=255)
     if needles and draw.chance(0.15):
         cells = np.maximum(cells, draw_annotations(draw, cells.shape, None))
-    _, peaks, patches = peaks_and_patches(cells * inside, inside)
+    _, peaks, patches, rises = peaks_and_patches(cells * inside, inside)
     distances = np.linalg.norm(peaks[:, None] - centres, axis=2).min(axis=1, initial=np.inf)
     # A needle's own lobes and tail are neither, and the weaker peaks teach little.
-    kept = (distances < 4) | (distances > 8) & (np.arange(len(peaks)) < (14 if needles else 99))
-    return patches[kept], distances[kept] < 4
+    kept = (distances < 5) | (distances > 24) & (np.arange(len(peaks)) < (14 if needles else 99))
+    return patches[kept], rises[kept], distances[kept] < 5

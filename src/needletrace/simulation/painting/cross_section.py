@@ -19,8 +19,8 @@ def paint_cross_section(draw: Draws, grey: Array, centre: Array) -> None:
         1j * draw.maybe(0.5, -0.5, 0.5)
     )
     across, down = places.real, places.imag - places.real**2 * draw.maybe(0.5, -0.012, 0.03)
-    thickness = draw.scale(0.9, 3.2)
-    width = min(thickness * draw.scale(1, 3.5), 7)
+    thickness = draw.scale(0.9, 4.2)
+    width = min(thickness * draw.scale(1, 3.5), 9)
     echo = np.exp(-0.5 * np.hypot(across / width, down / thickness) ** draw.between(1.4, 3))
     if draw.chance(0.45):
         echo = np.maximum(
@@ -28,6 +28,15 @@ def paint_cross_section(draw: Draws, grey: Array, centre: Array) -> None:
             bell(across / (width * draw.between(2, 4)))
             * bell(down / thickness)
             * draw.between(0.2, 0.6),
+        )
+    if draw.chance(0.3):  # Out of focus, the lobes interfere and break up into wide, ragged wings.
+        ragged = cv2.GaussianBlur(
+            draw.white_noise(part.shape), (0, 0), draw.between(1.2, 4), sigmaY=0.8
+        )
+        wings = np.exp(-((across / draw.between(8, 26)) ** 4)) * bell(down / draw.between(1.5, 4.5))
+        echo = np.maximum(
+            echo * draw.between(0.7, 1),
+            wings * (0.45 + 0.22 * ragged / ragged.std()).clip(0) * draw.between(0.6, 1.5),
         )
     below = step(down - thickness) * bell(across / (width * draw.between(0.6, 1.3)))
     if draw.chance(0.45):

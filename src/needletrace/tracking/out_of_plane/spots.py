@@ -19,7 +19,7 @@ SHIPPED_SPOTS = WEIGHTS / "spots.onnx"
 # Lengths are in cells, of which the sector's longer side has this many.
 CELLS = 240
 PATCH_CELLS = 48
-_PEAKS = 24
+_PEAKS = 32
 _ECHO_REACH = np.array([28, 14])
 _GREY_NOISE = 14.0
 _EDGE_CELLS = 5
@@ -46,10 +46,10 @@ def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> li
     cell_px = shape / size
     inside = cv2.resize(sector.mask[top:bottom, left:right].view(np.uint8), size.tolist())
     cells = _in_cells(pixels[top:bottom, left:right], size) * inside
-    grey, peaks, patches = peaks_and_patches(cells, inside)
+    grey, peaks, patches, rises = peaks_and_patches(cells, inside)
     if not len(peaks):
         return []
-    log_odds = network.run(patches=patches.astype(np.float32))[0]
+    log_odds = network.run(patches=patches.astype(np.float32), rises=rises)[0]
     peaks_px = ((peaks + 0.5) * cell_px + (left, top)).astype(int)
     spots = []
     for index in _separate(peaks, log_odds)[:count]:
@@ -61,12 +61,16 @@ def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> li
     return spots
 
 
-def peaks_and_patches(cells: Pixels, inside: Array) -> tuple[Array, Array, Pixels]:
-    """The smoothed image, its peaks as (x, y), and the network's input for each."""
+def peaks_and_patches(cells: Pixels, inside: Array) -> tuple[Array, Array, Pixels, Array]:
+    """The smoothed image, its peaks as (x, y), and the network's two inputs for each.
+
+    A patch cannot show how ordinary its peak is, so `rises` has its own and the lesser peaks'.
+    """
     grey = cv2.GaussianBlur(cells.astype(np.float32), (0, 0), 1.0)
-    peaks = _peaks(grey, inside)
+    peaks, own = _peaks(grey, inside)
+    rises = np.column_stack([own, np.full_like(own, own[8:].sum() / (_PEAKS - 8))])
     windows = sliding_window_view(np.pad(cells, PATCH_CELLS // 2), (PATCH_CELLS, PATCH_CELLS))
-    return grey, peaks, windows[peaks[:, 1], peaks[:, 0], None]
+    return grey, peaks, windows[peaks[:, 1], peaks[:, 0], None], rises
 
 
 def _in_cells(crop: Array, size: Array) -> Array:
@@ -75,16 +79,16 @@ def _in_cells(crop: Array, size: Array) -> Array:
     return cv2.resize(crop, size.tolist())
 
 
-def _peaks(grey: Array, inside: Array) -> Array:
-    """(peaks, 2) as (x, y): the local maxima that rise most above their neighbourhood."""
-    rise = grey - cv2.blur(grey, (41, 21))
+def _peaks(grey: Array, inside: Array) -> tuple[Array, Array]:
+    """The local maxima that rise most above the tissue round them, as (x, y), and their rises."""
+    rise = grey - cv2.blur(grey, (31, 17)) / (cv2.blur(inside.astype(np.float32), (31, 17)) + 1e-3)
     # The probe's own face rings brightly along the sector's edge.
     square = np.ones((2 * _EDGE_CELLS + 1,) * 2, np.uint8)
     interior = cv2.erode(inside, square, borderValue=(0,))
     is_peak = (grey == cv2.dilate(grey, square[:7, :7])) & (rise > _GREY_NOISE / 2) & (interior > 0)
     places = np.flatnonzero(is_peak)
     places = places[np.argsort(-rise.ravel()[places])[:_PEAKS]]
-    return np.column_stack(np.divmod(places, grey.shape[1])[::-1])
+    return np.column_stack(np.divmod(places, grey.shape[1])[::-1]), rise.ravel()[places]
 
 
 def _is_drawn(pixels: Pixels, at_px: Array, cell_px: Array) -> bool:
