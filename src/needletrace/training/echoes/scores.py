@@ -16,7 +16,7 @@ from needletrace.locating.linked_echoes.profiles import Profile, profile_along
 from needletrace.locating.stack import stack_across
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
-IMPLANTS = 240
+IMPLANTS = 120
 ON_NEEDLE_MM = 0.8
 ROUNDS = 3
 """Which paths count as stronger needles depends on the weights, so the fit is repeated."""
@@ -40,6 +40,9 @@ PRIOR = {
     "walled catheter": -1.0,
 }
 """Reasoned, not fitted. A look-alike that simulation rarely shows keeps about this weight."""
+FREE = ("bead in a comet tail", "faint bead in a comet tail")
+"""The fit may make only these less strict. The network learnt the simulator's own catheters and
+calcifications, so simulation understates how often real ones get as far as these scores."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,11 @@ def fit_scores(implants: int, seed: int, progress: Callable[[int, int], None]) -
 
 
 def fitted_weights(cases: Sequence[Case]) -> dict[str, float]:
-    """Logistic regression about `PRIOR`. No clue may change the side that it speaks for."""
+    """Logistic regression about `PRIOR`. It can only add doubt: see `FREE`."""
     from scipy.optimize import minimize
 
     weights, prior = PRIOR, np.array([*PRIOR.values()])
-    bounds = [(0, None) if w > 0 else (None, 0) if w < 0 else (None, None) for w in prior]
+    bounds = [(None, 0.0 if name in FREE else weight) for name, weight in PRIOR.items()]
 
     def cost(values: Array, signed: Array) -> tuple[float, Array]:
         margins, pulls = signed @ values, (values - prior) / PRIOR_SD
