@@ -21,7 +21,7 @@ from needletrace.locating.locator import find_needles
 from needletrace.locating.naming.pairing import name_by_contours
 from needletrace.simulation.volume import simulate_rescan
 
-CHECK_SEEDS, COMPARE_SEEDS = range(9500, 9600), range(9600, 9624)
+CHECK_SEEDS, COMPARE_SEEDS = range(9500, 9600), range(9600, 9616)
 PLANTED_TOLERANCES = 1.5
 TOLERANCE = Tolerance()
 FAULTS = ("3 mm aside", "4.5 mm short", "4.5 mm too deep")

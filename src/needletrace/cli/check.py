@@ -83,7 +83,8 @@ def check(
     """Second-check a clinic's needles and dose. Exits with 1 if any needle differs."""
     from needletrace.jobs.check import check as check_export
 
-    keywords = choices.keywords() | {"report": not no_report, "overwrite": overwrite}
+    keywords = choices.keywords()
+    keywords.update(report=not no_report, overwrite=overwrite)
     result = check_export(export, out=out, **keywords)
     print_warnings(result.warnings)
     print(f"{result.verdict.upper()}. {result.summary}", *result.findings, sep="\n")

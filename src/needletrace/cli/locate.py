@@ -100,7 +100,8 @@ def locate(
     """Find every needle in a 3D brachytherapy volume."""
     from needletrace.jobs.locate import locate as locate_needles
 
-    keywords = choices.keywords() | {"report": not no_report, "overwrite": overwrite}
+    keywords = choices.keywords()
+    keywords.update(report=not no_report, overwrite=overwrite)
     print_summary(locate_needles(input, out=out, **keywords), out)
 
 
