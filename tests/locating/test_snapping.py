@@ -3,6 +3,7 @@ import pytest
 
 from needletrace.evaluation.volumes import score_needles
 from needletrace.locating.linked_echoes.snapping import snap_needle
+from needletrace.locating.locator import find_needles
 
 SHOWN = (0, 0)
 
@@ -28,6 +29,18 @@ def test_another_needles_echoes_are_left_to_it(pair):
     for taken, free in ((0, "1"), (1, "0")):
         needle = snap_needle(volume, between, [labels[taken]])
         assert [match.label.id for match in score_needles([needle], labels).matches] == [free]
+
+
+def test_a_tip_in_a_shadow_is_judged_beside_the_others_as_locate_judges_it(tubes):
+    lit = [(x_mm, 15, 40, SHOWN) for x_mm in (-12, -4, 4)]
+    volume, _ = tubes(*lit, (14, 15, 40, (27, 43)), dark=True)
+    *others, hidden = found = find_needles(volume)
+    click = np.array([[14.4, 15, 10]])
+    assert hidden.path_mm[0, 2] > 37
+    assert snap_needle(volume, click, others).path_mm[0] == pytest.approx(
+        hidden.path_mm[0], abs=0.5
+    )
+    assert snap_needle(volume, click, others, hidden.id, found=found) == hidden
 
 
 def test_the_tip_is_never_short_of_a_click(pair):

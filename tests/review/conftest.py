@@ -1,9 +1,11 @@
 import json
+import math
 import re
 import shutil
 from base64 import b64decode
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -11,17 +13,22 @@ import cv2
 import numpy as np
 import pytest
 
+from needletrace import locate
+from needletrace.core.clip import Frame
 from needletrace.core.implant import LocateSettings
 from needletrace.core.needle import Needle
 from needletrace.core.plan import frame_digest
 from needletrace.core.settings import TrackSettings
 from needletrace.core.volume import Volume
 from needletrace.io.inputs import fingerprint
+from needletrace.io.plans.needles_json import write_needles
 from needletrace.io.track_files import TrackHeader
 from needletrace.io.volumes.opening import read_volume, volume_fingerprint
 from needletrace.results.implant import LocateResult
 from needletrace.results.track import Track
 from needletrace.simulation.clip import ClipSettings, simulate_clip
+from needletrace.tracking.measures import describe
+from needletrace.tracking.method import Sighting
 
 
 @dataclass
@@ -58,21 +65,101 @@ def saved_clip(tmp_path_factory):
     return Saved(home / "result", home / "frames", simulated.truth)
 
 
-@pytest.fixture(scope="session")
-def saved_volume(tmp_path_factory, write_series):
-    """A DICOM volume with three needles along z, of which its result has the first two."""
-    home = tmp_path_factory.mktemp("volume")
-    ends = {"A1": (-8.0, -20.0, 24.0), "<b>B1</b>": (2.0, -12.0, 20.0), "C1": (10.0, -24.0, 22.0)}
+def painted(tips_mm):
+    """Plain needles along z, from 0 to their tips, in a volume that ends at z 31."""
     origins = np.array([[-24.0, -40.0, z] for z in range(32)])
     y, x = (
         np.mgrid[:200, :160] * np.array([0.2, 0.3])[:, None, None] + origins[0, 1::-1, None, None]
     )
     voxels = np.random.default_rng(0).rayleigh(35, (32, 200, 160))
     voxels = np.stack([cv2.GaussianBlur(plane, (0, 0), 1) for plane in voxels])
-    for x_mm, y_mm, z_mm in ends.values():
+    for x_mm, y_mm, z_mm in tips_mm:
         voxels[: int(z_mm) + 1] += 190 * np.exp(-((x - x_mm) ** 2) / 1.5 - (y - y_mm) ** 2 / 0.4)
     steps = np.array([0.3, 0, 0]), np.array([0, 0.2, 0])
-    write_series(home / "series", Volume(voxels.clip(0, 255).astype(np.uint8), origins, *steps))
+    return Volume(voxels.clip(0, 255).astype(np.uint8), origins, *steps)
+
+
+@dataclass
+class Clinic:
+    """Six needles in a template's holes, with files that describe them."""
+
+    home: Path
+    folder: Path | None = None
+    tips_mm: ClassVar = {
+        "B2": (-10, -15, 24),
+        "C2": (0, -15, 14),
+        "D2": (10, -15, 22),
+        "B3": (-10, -25, 20),
+        "C3": (0, -25, 26),
+        "D3": (10, -25, 18),
+    }
+
+    def locate(self, *files, **options):
+        """`files` are any of "plan", "template" and "free_lengths"."""
+        options |= {name: next(self.home.glob(f"{name}.*")) for name in files}
+        series = self.home / "series"
+        return locate(series, out=self.folder, overwrite=True, dead_space_mm=5, **options)
+
+    def needles(self):
+        """The saved needles, by the hole that each truly lies in."""
+        return {
+            hole: needle
+            for needle in LocateResult.load(self.folder).needles
+            for hole, tip_mm in self.tips_mm.items()
+            if math.dist(needle.path_mm[-1, :2], tip_mm[:2]) < 3
+        }
+
+    def names(self):
+        return {hole: needle.id for hole, needle in self.needles().items()}
+
+
+@pytest.fixture(scope="session")
+def clinic_files(tmp_path_factory, write_series):
+    home, tips = tmp_path_factory.mktemp("clinic"), Clinic.tips_mm
+    write_series(home / "series", painted(tips.values()))
+    plan = [Needle(f"Tube {name}", np.array([tip, (*tip[:2], 0)])) for name, tip in tips.items()]
+    write_needles(home / "plan.json", plan)
+    for name, x_mm in ("template", -20), ("one_off", -10):
+        grid = {"origin_mm": [x_mm, -5], "pitch_mm": 10, "columns": "A B C D E", "rows": "1 2 3 4"}
+        (home / f"{name}.json").write_text(json.dumps(grid))
+    # Each length puts its tip 0.8 mm from where the image does, so that using it shows.
+    rows = (
+        f"Tube {n},{80 - tip[2] + 0.8 * (-1) ** at}" for at, (n, tip) in enumerate(tips.items())
+    )
+    (home / "free_lengths.csv").write_text("\n".join(["id,free_length_mm", *rows]))
+    return home
+
+
+@pytest.fixture
+def clinic(clinic_files, tmp_path):
+    return Clinic(clinic_files, tmp_path / "result")
+
+
+@pytest.fixture
+def stills(tmp_path):
+    """Three unrelated images, each with a line from (0, 40) to (100, 90), and their result."""
+    (tmp_path / "stills").mkdir()
+    for seed, name in enumerate("bdf"):
+        pixels = np.random.default_rng(seed).integers(20, 80, (160, 200), np.uint8)
+        cv2.line(pixels, (0, 40), (100, 90), 230, 2)
+        cv2.imwrite(str(tmp_path / f"stills/{name}.png"), cv2.GaussianBlur(pixels, (0, 0), 1))
+    header = TrackHeader(
+        TrackSettings(stills=True), str(tmp_path / "stills"), fingerprint(tmp_path / "stills")
+    )
+    shaft_px = np.array([[100.0, 90], [50, 65], [20, 50]])
+    found = Sighting("seen", 0.9, shaft_px, 3.0)
+    frames = (Frame(np.empty(0), None, f"{name}.png") for name in "bdf")
+    truth = [describe(found, at, frame, None) for at, frame in enumerate(frames)]
+    Track(header, tuple(truth)).save(tmp_path / "result", report=False)
+    return Saved(tmp_path / "result", tmp_path / "stills", truth)
+
+
+@pytest.fixture(scope="session")
+def saved_volume(tmp_path_factory, write_series):
+    """A DICOM volume with three needles along z, of which its result has the first two."""
+    home = tmp_path_factory.mktemp("volume")
+    ends = {"A1": (-8.0, -20.0, 24.0), "<b>B1</b>": (2.0, -12.0, 20.0), "C1": (10.0, -24.0, 22.0)}
+    write_series(home / "series", painted(ends.values()))
     volume = read_volume(home / "series")
     truth = [Needle(name, np.array([tip, (*tip[:2], 0)]), 1.0, 0.95) for name, tip in ends.items()]
     result = LocateResult(
@@ -147,3 +234,33 @@ class Tab:
 @pytest.fixture(scope="session")
 def tab():
     return Tab
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium", "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address in a small window. The test fails on any error or any request elsewhere."""
+    context = browser.new_context(viewport={"width": 1024, "height": 700})
+    problems = []
+
+    def open_page(address):
+        page, home = context.new_page(), address.split("?")[0]
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on(
+            "request", lambda sent: sent.url.startswith((home, "data:")) or problems.append(sent)
+        )
+        page.goto(address)
+        page.wait_for_selector(".position:not(:empty), .banner")
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []

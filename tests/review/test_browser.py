@@ -1,89 +1,18 @@
 """The page itself, driven in Chromium."""
 
 import math
-import re
 
-import cv2
 import numpy as np
 import pydicom
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import needletrace
 from needletrace.io.labels import read_labels
 from needletrace.io.track_files import read_track
 from needletrace.results.implant import LocateResult
 
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    path = program("chromium", "chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens an address at laptop size. The test fails on any error or any request elsewhere."""
-    context = browser.new_context(viewport={"width": 1366, "height": 680})
-    problems = []
-
-    def open_page(address):
-        page, home = context.new_page(), address.split("?")[0]
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "request", lambda sent: sent.url.startswith((home, "data:")) or problems.append(sent)
-        )
-        page.goto(address)
-        expect(page.locator(".position")).not_to_be_empty()
-        return page
-
-    yield open_page
-    context.close()
-    assert problems == []
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def saved(page):
-    expect(page.locator(".saving")).to_have_text("✓ Saved")
-
-
-def at_frame(page, frame):
-    expect(page.locator(".position")).to_contain_text(f"Frame {frame} ")
-
-
-def screen_mapping(page):
-    """From the main view's (x, y) to the screen, worked out from its own pointer readout."""
-    box = page.locator(".stage .viewport").bounding_box()
-    spots = np.rint(np.array([[0.1], [0.9]]) * [box["width"], box["height"]] + [box["x"], box["y"]])
-    shown = []
-    for spot in spots:
-        page.mouse.move(*spot)
-        text = page.locator(".stage .pointer").text_content().replace("\N{MINUS SIGN}", "-")
-        shown.append(np.array(re.findall(r"-?[\d.]+", text)[:2], float))
-    scale = (spots[1] - spots[0]) / (shown[1] - shown[0])
-    return lambda point: spots[0] + (np.array(point) - shown[0]) * scale
-
-
-def drag(page, start, end):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=3)
-    page.mouse.up()
-
-
-def pixels_of(canvas):
-    """What a canvas holds, as BGRA."""
-    data = canvas.evaluate(
-        "canvas => [...atob(canvas.toDataURL().split(',')[1])].map(c => c.charCodeAt(0))"
-    )
-    return cv2.imdecode(np.array(data, np.uint8), cv2.IMREAD_UNCHANGED)
+from .browsing import at_frame, drag, pixels_of, press, saved, screen_mapping
 
 
 def test_an_uncertain_frame_shows_its_reason_and_what_to_try(clip, visit):
@@ -127,7 +56,9 @@ def test_a_clip_is_corrected_and_the_edits_reach_its_files(clip, visit):
         expect(page.locator(".status")).to_contain_text("Corrected")
         press(page, "Control+z")
         expect(page.locator(".status")).to_contain_text("Predicted")
-        press(page, "Control+Shift+z", "Home")
+        press(page, "Control+Shift+z")
+        expect(page.locator(".status")).to_contain_text("Corrected")
+        press(page, "Home")
         at_frame(page, 0)
         press(page, "n", "End")
         at_frame(page, 39)
@@ -141,7 +72,7 @@ def test_a_clip_is_corrected_and_the_edits_reach_its_files(clip, visit):
         at_frame(page, 0)
         press(page, "Shift+ArrowRight", "Shift+ArrowRight", *["ArrowRight"] * 4)
         expect(page.locator(".status")).to_contain_text("Corrected")
-        expect(page.get_by_role("button", name="Clear entry")).to_be_enabled()
+        expect(page.get_by_role("button", name="Clear the entry")).to_be_enabled()
     corrected = read_track(clip.folder)[1][24]
     assert corrected.status == "corrected"
     assert math.dist(corrected.tip_px, clip.truth[24].tip_px) < 1
@@ -160,7 +91,7 @@ def test_a_volume_report_lists_doubts_first_straightens_and_turns(volume, visit)
     box = page.locator(".scene").bounding_box()
     drag(page, (box["x"] + 50, box["y"] + 80), (box["x"] + 150, box["y"] + 80))
     assert (pixels_of(page.locator(".scene")) != before).any()
-    page.get_by_text("A1").click()
+    page.locator("tbody").get_by_text("A1").click()
     expect(page.locator(".position")).to_contain_text("z 24.0 mm")
     page.locator(".stage .viewport").hover()
     page.mouse.wheel(0, -100)
@@ -182,7 +113,7 @@ def test_a_volume_is_corrected_and_the_edits_reach_its_files(volume, visit):
         press(page, "r")
         page.keyboard.type("=B2\n")
         expect(page.locator(".status")).to_contain_text("=B2")
-        page.get_by_role("button", name="Approve").click()
+        page.get_by_role("button", name="Approve", exact=True).click()
         expect(page.locator(".position")).to_contain_text("z 24.0 mm")
         page.get_by_role("slider", name="Slice").fill("10")
         page.locator("h1").click()
@@ -193,7 +124,8 @@ def test_a_volume_is_corrected_and_the_edits_reach_its_files(volume, visit):
         expect(page.locator(".status")).to_contain_text("new-1")
         press(page, "Delete")
         expect(page.locator("tbody tr")).to_have_count(2)
-        press(page, "Shift+a")
+        press(page, *["ArrowLeft"] * 40, *["ArrowRight"] * 10, "Shift+a")
+        expect(page.locator(".position")).to_contain_text("z 10.0 mm")
         page.mouse.click(*to_screen((10.3, -24.2)))
         press(page, *["ArrowRight"] * 6)
         expect(page.locator(".position")).to_contain_text("z 16.0 mm")

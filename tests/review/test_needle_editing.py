@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from needletrace.core.corrections import NeedleCorrection
 from needletrace.core.curve import distances_to_path, path_length
 from needletrace.core.errors import InputError
+from needletrace.core.implant import Implant, LocateSettings
 from needletrace.core.needle import Needle
 from needletrace.core.volume import Volume
-from needletrace.reviewing.needle_edits import corrected_needles, with_shaft_moved, with_tip_at
+from needletrace.reviewing.needle_edits import with_shaft_moved, with_tip_at
+from needletrace.reviewing.revision import Reviser
 
 VOLUME = Volume(
     np.zeros((61, 40, 40), np.uint8), np.arange(61)[:, None] * [0, 0, 1], *np.eye(3)[:2]
@@ -19,6 +21,12 @@ VOLUME = Volume(
 
 def needle(name, x, flags=()):
     return Needle(name, np.array([[x, 10, 50.0], [x, 10, 0.0]]), 2.0, 0.9, flags)
+
+
+def corrected_needles(automatic, corrections):
+    return (
+        Reviser(Implant(tuple(automatic), LocateSettings()), VOLUME).revised(corrections)[0].needles
+    )
 
 
 @given(st.floats(-3, 3), st.floats(-3, 3), st.floats(25, 75))
@@ -46,10 +54,26 @@ def test_a_tip_cannot_be_pulled_out_of_the_volume():
 
 def test_a_moved_shaft_bends_smoothly_and_leaves_far_ends_alone():
     path = with_shaft_moved(
-        needle("A", 10), np.array([10, 10, 25.0]), np.array([12, 10, 25.0])
+        needle("A", 10), np.array([10, 10, 25.0]), np.array([12, 10, 25.0]), VOLUME
     ).path_mm
     assert distances_to_path(np.array([[12, 10, 25.0], [11, 10, 35.0]]), path).max() < 0.02
     assert path[[0, -1]] == pytest.approx(needle("A", 10).path_mm)
+
+
+@pytest.mark.parametrize(
+    ("held_z", "radius", "kept"), [(49, 2.0, None), (25, 2.0, 2.0), (49, 9.0, 9.0)]
+)
+def test_a_shaft_that_takes_the_tip_along_voids_a_radius_that_no_longer_holds(held_z, radius, kept):
+    ends = np.array([[10, 10, held_z], [13, 10, held_z]], float)
+    moved = with_shaft_moved(replace(needle("A", 10), tip_r95_mm=radius), *ends, VOLUME)
+    assert moved.tip_r95_mm == kept
+
+
+@pytest.mark.parametrize("tip", [(10, 10, 63), (-2, 10, 50)])
+def test_a_tip_outside_the_volume_is_not_known_whatever_placed_it_before(tip):
+    by_length = needle("A", 10, ("tip-by-free-length",))
+    moved = with_tip_at(by_length, np.array(tip, float), VOLUME)
+    assert moved.flags == ("tip-beyond-volume", "corrected")
 
 
 def test_corrections_find_their_needles_by_place_in_a_result_with_other_names():

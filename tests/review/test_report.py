@@ -9,7 +9,8 @@ from needletrace.core.track import Estimate
 from needletrace.core.volume import Volume
 from needletrace.io.track_files import TrackHeader
 from needletrace.viewer import pictures
-from needletrace.viewer.report import TrackReport, write_locate_report
+from needletrace.viewer.page import RESULT_START
+from needletrace.viewer.report import TrackReport, replace_result, write_locate_report
 
 
 def speckle(rows, columns, seed=0):
@@ -68,6 +69,15 @@ def test_a_long_clip_keeps_every_row_and_evenly_spaced_pictures(
     assert 18_000 < sum(sizes) <= 40_000
 
 
+def test_frames_shrink_before_any_is_left_out(tmp_path, monkeypatch, read_report):
+    frames = [speckle(500, 800, seed) for seed in range(8)]
+    monkeypatch.setattr(pictures, "BUDGET_BYTES", 4 * len(pictures.encode_jpeg(frames[0], 72)))
+    write(tmp_path, frames, expected=8)
+    shown = read_report(tmp_path).pictures
+    assert list(shown) == list(range(8))
+    assert all(440 <= image.shape[1] < 800 for _, image in shown.values())
+
+
 def test_a_large_volume_keeps_every_slice_by_shrinking_them(tmp_path, monkeypatch, read_report):
     monkeypatch.setattr(pictures, "BUDGET_BYTES", 20_000)
     origins = np.arange(4)[:, None] * [0, 0, 1]
@@ -83,6 +93,15 @@ def test_stills_keep_their_own_sizes(tmp_path, read_report):
     (small_box, small), (large_box, large) = read_report(tmp_path).pictures.values()
     assert (small_box, small.shape) == ([0, 0, 80, 60], (60, 80))
     assert (large_box, large.shape) == ([0, 0, 1600, 1000], (500, 800))
+
+
+def test_a_corrected_report_keeps_its_pictures_and_takes_this_releases_viewer(tmp_path):
+    write(tmp_path, [speckle(60, 80)])
+    whole = (tmp_path / "report.html").read_text("utf-8")
+    (tmp_path / "old.html").write_text(whole.replace("importmap", "an earlier viewer"), "utf-8")
+    [result] = (line for line in whole.splitlines(True) if line.startswith(RESULT_START))
+    replace_result(tmp_path / "old.html", tmp_path / "new.html", [result])
+    assert (tmp_path / "new.html").read_text("utf-8") == whole
 
 
 def test_a_name_cannot_end_the_script_that_holds_it(tmp_path, read_report):

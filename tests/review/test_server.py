@@ -1,5 +1,4 @@
 import errno
-import json
 import math
 import re
 import shutil
@@ -37,14 +36,14 @@ def test_nothing_is_served_without_the_token_or_outside_the_result(clip, tab):
     assert exports(clip.folder) == before
 
 
-def test_one_tip_mends_the_stretch_and_undo_restores_every_file(clip, tab, read_report):
+def test_one_tip_mends_the_stretch_and_undo_restores_the_result(clip, tab, read_report):
     before = exports(clip.folder)
     with needletrace.review(clip.folder) as address:
         page = tab(address)
         page.edit("tip", frame=28, point_px=clip.truth[28].tip_px)
         _, estimates = read_track(clip.folder)
         errors = [math.dist(estimates[at].tip_px, clip.truth[at].tip_px) for at in range(24, 32)]
-        assert max(errors) < 30
+        assert max(errors) < 8
         assert read_report(clip.folder).frames[28][0] == estimates[28].status == "corrected"
         assert (clip.folder / "automatic/track.csv").read_bytes() == before["track.csv"]
         [label] = read_labels(clip.folder / "labels.csv")
@@ -55,7 +54,7 @@ def test_one_tip_mends_the_stretch_and_undo_restores_every_file(clip, tab, read_
         assert label.tip_px == pytest.approx(clip.truth[28].tip_px, abs=0.01)
 
         page.edit("undo")
-        assert (clip.folder / "track.csv").read_bytes() == before["track.csv"]
+        assert read_track(clip.folder) == read_track(clip.folder / "automatic")
         assert not (clip.folder / "labels.csv").exists()
         page.edit("undo", expect=400)
         page.edit("redo")
@@ -71,6 +70,12 @@ def test_one_tip_mends_the_stretch_and_undo_restores_every_file(clip, tab, read_
         {"action": "entry", "frame": 3, "point_px": [math.nan, 1]},
         {"action": "entry", "frame": 3},
         {"action": "confirm", "frame": 28, "shown_px": [150, 20]},
+        {"action": "scale", "frame": 3, "points_px": [[9, 9], [9, 12]], "length_mm": 10},
+        {"action": "scale", "frame": 3, "points_px": [[9, 9], [9, 99]], "length_mm": -1},
+        {"action": "scale", "frame": 3, "points_px": [[9, 9], [9, 99]], "length_mm": 5000},
+        {"action": "scale", "frame": 3, "points_px": [[9, 9]], "length_mm": 5},
+        {"action": "crop", "frame": 3, "points_px": [[9, 9], [12, 99]]},
+        {"action": "target", "frame": 3, "point_px": [-4, 9]},
         {"action": ["paint"], "frame": 3},
     ],
 )
@@ -83,8 +88,9 @@ def test_a_bad_edit_is_refused_and_changes_nothing(clip, tab, edit):
 
 def test_a_second_server_cannot_overwrite_the_first(volume, tab):
     with needletrace.review(volume.folder) as one, needletrace.review(volume.folder) as other:
+        earlier = tab(other)
         tab(one).edit("rename", id="A1", name="first")
-        assert "Another program" in tab(other).edit("delete", id="A1", expect=409)["error"]
+        assert "Another program" in earlier.edit("delete", id="A1", expect=409)["error"]
     assert LocateResult.load(volume.folder).needles[0].id == "first"
 
 
@@ -201,13 +207,13 @@ def test_labels_from_elsewhere_are_not_overwritten(clip, tab):
 
 
 def test_moved_images_are_found_with_input_and_others_are_refused(volume, tmp_path, cli, tab):
-    saved = json.loads((volume.folder / "needles.json").read_text())
-    saved["input"]["path"] = str(tmp_path / "gone")
-    (volume.folder / "needles.json").write_text(json.dumps(saved))
+    (volume.folder / ".needletrace.json").unlink()
     assert "--input" in cli("review", volume.folder, "--no-browser").err
     moved = shutil.copytree(volume.input, tmp_path / "moved")
     with needletrace.review(volume.folder, input_path=moved) as address:
         tab(address).edit("approve", id="A1")
+    with needletrace.review(volume.folder) as address:
+        tab(address).edit("delete", id="A1")
     max(moved.iterdir()).unlink()
     outcome = cli("review", volume.folder, "--input", moved, "--no-browser")
     assert outcome.code == 2 and "is not the volume" in outcome.err
@@ -219,6 +225,7 @@ def test_moved_images_are_found_with_input_and_others_are_refused(volume, tmp_pa
         ('{"format_version": 3}', "Update needletrace"),
         ('{"format_version": 1, "tips": [', "cut off"),
         ('{"fingerprint": "SAME", "tips": [{"frame": 99}]}', "frame 99"),
+        ('{"fingerprint": "SAME", "spacing_mm": [0, 1]}', "not one or two positive"),
         ('{"fingerprint": "SAME", "confirmed": [{"frame": 1}]}', "no status"),
     ],
 )

@@ -32,10 +32,15 @@ def review(
     import needletrace
 
     with needletrace.review(folder, input_path=input_path) as address, suppress(KeyboardInterrupt):
-        print(address, flush=True)
+        announce(address, no_browser=no_browser)
         print("Every edit is saved at once. Press Ctrl-C to stop.", file=sys.stderr)
-        if not no_browser:
-            # Some browsers hold the caller until they are closed.
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         while True:
             time.sleep(3600)
+
+
+def announce(address: str, *, no_browser: bool) -> None:
+    """Print a page's address, and open it."""
+    print(address, flush=True)
+    if not no_browser:
+        # Some browsers hold the caller until they are closed.
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

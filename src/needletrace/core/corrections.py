@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from needletrace.core.arrays import Pair
 from needletrace.core.needle import Needle
 from needletrace.core.track import Estimate
+
+PERSON = "person"
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +19,9 @@ class ClipCorrections:
     """Tips that a person placed. None means "no needle"."""
     confirmed: Mapping[int, Estimate] = field(default_factory=dict)
     """Estimates that a person accepted, and that no later tracking may change."""
-    entry_px: Pair | None = None
-    """The entry of a whole recording."""
     still_entries: Mapping[int, Pair] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What holds for the whole recording: `entry_px`, `spacing_mm`, `crop_px` and `target_px`."""
 
     @property
     def checked(self) -> set[int]:
@@ -35,6 +38,10 @@ class NeedleCorrection:
     after: Needle | None
     """None once it is deleted."""
     approved: bool = False
+    named_by: str = ""
+    """`PERSON` for a typed name. For an approved one, which plan and template it came from."""
+    unsharpened: Needle | None = None
+    """`after` as it was before a free length moved its tip."""
 
 
 VolumeCorrections = tuple[NeedleCorrection, ...]

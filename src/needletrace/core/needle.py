@@ -22,6 +22,7 @@ Flag = Literal[
     "unplanned",
     "free-length-mismatch",
     "tip-by-free-length",
+    "too-short",
     "corrected",
 ]
 

@@ -25,6 +25,7 @@ ADVICE = {
     "unchecked": "This method cannot tell a needle from tissue. Use the default method.",
     "no-needle": "Nothing looks enough like a needle.",
     "by-hand": "A person placed the tip.",
+    "follows-hand": "It follows from a tip that a person placed in another frame. Look it over.",
 }
 """Each reason why a frame is not `seen`, with what it means and what to try."""
 

@@ -1,7 +1,7 @@
 """Which files an input stands for, and what tells one input from another."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,7 +51,10 @@ def fingerprint(path: Path) -> str:
     It hashes each file's size with its start, middle and end, so that it is quick at any size. A
     folder's hidden files and subfolders do not count.
     """
-    files = [path] if path.is_file() else visible_files(path)
+    return fingerprint_of([path] if path.is_file() else visible_files(path))
+
+
+def fingerprint_of(files: Sequence[Path]) -> str:
     sample_bytes = max(2048, _FINGERPRINT_BYTES // max(len(files), 1))
     digest = hashlib.sha256()
     for file in files:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -88,6 +88,17 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
     }
 
 
+Lines = tuple[dict[str, Cell], str]
+
+
+def lines_of(estimate: Estimate) -> Lines:
+    """An estimate's row of `track.csv`, and its line of `track.json`."""
+    shaft = estimate.shaft_px
+    points = None if shaft is None else np.round(shaft.astype(float), 2).tolist()
+    line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
+    return cells_of(estimate), line
+
+
 class TrackWriter:
     """Writes both files as estimates come. After each `flush`, both are whole and valid."""
 
@@ -109,12 +120,15 @@ class TrackWriter:
             self._files = files.pop_all()
 
     def add(self, estimate: Estimate) -> None:
-        shaft = estimate.shaft_px
-        points = None if shaft is None else np.round(shaft.astype(float), 2).tolist()
-        line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
-        self._log.add(estimate)
-        self._pending.append((cells_of(estimate), self._separator + line))
-        self._separator = ",\n"
+        self.add_all([estimate], lines_of)
+
+    def add_all(self, estimates: Iterable[Estimate], spell: Callable[[Estimate], Lines]) -> None:
+        """`spell` is `lines_of`, or something that remembers what it gave."""
+        for estimate in estimates:
+            cells, line = spell(estimate)
+            self._log.add(estimate)
+            self._pending.append((cells, self._separator + line))
+            self._separator = ",\n"
         if len(self._pending) >= 25:
             self.flush()
 

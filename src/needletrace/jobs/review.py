@@ -25,7 +25,6 @@ def review(folder: str | Path, *, input_path: str | Path | None = None) -> Itera
     InputError
         The folder holds no result, or its images cannot be found or have changed.
     """
-    with closing(type_in(Path(folder)).under_review(Path(folder), input_path)) as result:
-        result.load()
-        with serving(Session(result)) as address:
-            yield address
+    session = Session(lambda: type_in(Path(folder)).under_review(Path(folder), input_path))
+    with closing(session), serving(session) as address:
+        yield address

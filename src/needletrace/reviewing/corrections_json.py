@@ -9,8 +9,14 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from needletrace.core.corrections import ClipCorrections, NeedleCorrection, VolumeCorrections
+from needletrace.core.corrections import (
+    PERSON,
+    ClipCorrections,
+    NeedleCorrection,
+    VolumeCorrections,
+)
 from needletrace.core.errors import InputError
+from needletrace.core.settings import checked_box, checked_spacing
 from needletrace.core.track import Estimate, Status
 from needletrace.io.json_file import (
     Number,
@@ -22,6 +28,9 @@ from needletrace.io.json_file import (
 from needletrace.io.plans.needles_json import NeedleEntry, needle_to_json
 
 FORMAT_VERSION = 2
+SETTINGS = ("entry_px", "spacing_mm", "crop_px", "target_px")
+BY_FRAME = ("tips", "still_entries", "confirmed")
+"""The fields whose items each have a `frame`."""
 
 
 class _Tip(Struct):
@@ -46,6 +55,9 @@ class _Confirmed(Struct):
 
 class _Clip(Struct):
     entry_px: Xy | None = None
+    spacing_mm: Xy | None = None
+    crop_px: tuple[int, int, int, int] | None = None
+    target_px: Xy | None = None
     tips: tuple[_Tip, ...] = ()
     still_entries: tuple[_Entry, ...] = ()
     confirmed: tuple[_Confirmed, ...] = ()
@@ -55,6 +67,8 @@ class _Needle(Struct):
     before: NeedleEntry
     after: NeedleEntry | None = None
     approved: bool = False
+    named_by: str | None = None
+    unsharpened: NeedleEntry | None = None
 
 
 class _Volume(Struct):
@@ -72,7 +86,7 @@ def write_corrections(path: Path, fingerprint: str, fields: Mapping[str, Any]) -
 
 def clip_corrections_to_json(corrections: ClipCorrections) -> dict[str, Any]:
     return {
-        "entry_px": corrections.entry_px,
+        **{name: corrections.settings.get(name) for name in SETTINGS},
         "tips": [{"frame": at, "tip_px": tip} for at, tip in sorted(corrections.tips.items())],
         "still_entries": [
             {"frame": at, "entry_px": entry}
@@ -101,10 +115,14 @@ def parse_clip_corrections(
         return replace(Estimate(**msgspec.structs.asdict(item)), shaft_px=shaft_px)
 
     stored = checked(document, _Clip, source)
+    try:
+        checked_spacing(stored.spacing_mm), checked_box(stored.crop_px)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
     corrections = ClipCorrections(
         tips={item.frame: item.tip_px for item in stored.tips},
         confirmed={item.frame: estimate(item) for item in stored.confirmed},
-        entry_px=stored.entry_px,
+        settings={name: value for name in SETTINGS if (value := getattr(stored, name))},
         still_entries={item.frame: item.entry_px for item in stored.still_entries},
     )
     for frame in *corrections.checked, *corrections.still_entries:
@@ -119,6 +137,8 @@ def volume_corrections_to_json(corrections: VolumeCorrections) -> dict[str, Any]
                 "before": needle_to_json(correction.before),
                 "after": correction.after and needle_to_json(correction.after),
                 "approved": correction.approved,
+                "named_by": correction.named_by,
+                "unsharpened": correction.unsharpened and needle_to_json(correction.unsharpened),
             }
             for correction in corrections
         ]
@@ -126,14 +146,14 @@ def volume_corrections_to_json(corrections: VolumeCorrections) -> dict[str, Any]
 
 
 def parse_volume_corrections(document: Mapping[str, Any], source: str) -> VolumeCorrections:
-    return tuple(
-        NeedleCorrection(
-            item.before.needle(source),
-            item.after.needle(source) if item.after else None,
-            item.approved,
-        )
-        for item in checked(document, _Volume, source).needles
-    )
+    def correction(item: _Needle) -> NeedleCorrection:
+        after, bare = (x.needle(source) if x else None for x in (item.after, item.unsharpened))
+        before, named_by = item.before.needle(source), item.named_by
+        if named_by is None:  # Format 1 did not say.
+            named_by = PERSON if after and after.id != before.id else ""
+        return NeedleCorrection(before, after, item.approved, named_by, bare)
+
+    return tuple(map(correction, checked(document, _Volume, source).needles))
 
 
 def frame_number(value: Any, source: str, frame_count: int) -> int:

@@ -2,8 +2,9 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,18 @@ from needletrace.viewer.page import result_line
 from needletrace.viewer.report import replace_result
 
 Corrections = TypeVar("Corrections")
+
+
+@dataclass(frozen=True)
+class Edit(Generic[Corrections]):
+    """One step of a review."""
+
+    corrections: Corrections
+    """As they are after it."""
+    said: str = ""
+    """What was done, in words for the page."""
+    place: Any = None
+    """Where to look for it: a frame's number, or a point on a needle."""
 
 
 class CorrectedFolder(ABC, Generic[Corrections]):
@@ -47,13 +60,8 @@ class CorrectedFolder(ABC, Generic[Corrections]):
 
     def load(self) -> None:
         """Read the corrections, and rewrite the exports if they are behind."""
-        document = read_corrections(self._path) if self._path.exists() else None
-        if document is not None and document.get("fingerprint") != self.fingerprint:
-            kept = self._writer.set_aside([CORRECTIONS_JSON, LABELS_CSV])
-            self.warnings.append(
-                f"The corrections were made on other images, so they do not apply. See {kept.name}."
-            )
-            document = None
+        stored = read_corrections(self._path) if self._path.exists() else None
+        document = None if stored is None else self.carried_over(stored)
         self.corrections = self.parse(document or {}, str(self._path))
         self.has_corrections, exported = document is not None, self.folder / EXPORTED
         if document and exported.exists() and read_corrections(exported) == document:
@@ -63,6 +71,17 @@ class CorrectedFolder(ABC, Generic[Corrections]):
         if self._input_path:
             with suppress(InputError, OSError):  # A folder that is only looked at may be read-only.
                 self._writer.remember_inputs()
+
+    def carried_over(self, document: dict[str, Any]) -> dict[str, Any] | None:
+        """What still holds of the stored corrections, for the result as it is now."""
+        if document.get("fingerprint") == self.fingerprint:
+            return document
+        self.set_aside("The corrections were made on other images, so they do not apply.")
+        return None
+
+    def set_aside(self, why: str) -> None:
+        kept = self._writer.set_aside([CORRECTIONS_JSON, LABELS_CSV])
+        self.warnings.append(f"{why} See {kept.name}.")
 
     def save(self, corrections: Corrections) -> None:
         """Make these the corrections. If any file cannot be written, the earlier ones stay."""
@@ -94,11 +113,12 @@ class CorrectedFolder(ABC, Generic[Corrections]):
         with self._writer.writing([EXPORTED, *self.kind.exports]) as staging:
             self.export(staging)
             if report.exists():
-                replace_result(
-                    report, staging / REPORT_HTML, result_line(self.content(), self.rows())
-                )
+                self.export_report(report, staging / REPORT_HTML)
             (staging / AUTOMATIC).mkdir()
             shutil.copyfile(self._path, staging / EXPORTED)
+
+    def export_report(self, old: Path, new: Path) -> None:
+        replace_result(old, new, result_line(self.content(), self.rows()))
 
     @abstractmethod
     def parse(self, document: Mapping[str, Any], source: str) -> Corrections:
@@ -108,7 +128,7 @@ class CorrectedFolder(ABC, Generic[Corrections]):
     def to_json(self, corrections: Corrections) -> dict[str, Any]: ...
 
     @abstractmethod
-    def edited(self, edit: Mapping[str, Any]) -> Corrections:
+    def edited(self, edit: Mapping[str, Any]) -> Edit[Corrections]:
         """The corrections with one more edit from the page. Nothing is saved."""
 
     @abstractmethod
@@ -123,13 +143,16 @@ class CorrectedFolder(ABC, Generic[Corrections]):
     def content(self) -> dict[str, Any]:
         """What the page shows of the corrected result."""
 
-    def rows(self) -> Iterable[list[Any]]:
+    def rows(self) -> Sequence[list[Any]]:
         """A clip's frames, as the page reads them."""
         return ()
 
     @abstractmethod
     def picture(self, index: int) -> bytes | None:
         """A frame or a slice as a JPEG, or None if there is none of that number."""
+
+    def prepare(self) -> None:
+        """Do now, on any thread, what would otherwise slow the first edit."""
 
     def close(self) -> None:
         """Let go of whatever holds the images."""

@@ -4,24 +4,39 @@ import errno
 import tempfile
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
+from needletrace.core.settings import TrackSettings
+from needletrace.tracking.frame_checks import PoseCheck, ScaleCheck
+from needletrace.tracking.framing import Framing
 from needletrace.viewer.pictures import ORIGINAL_QUALITY, encode_jpeg
 
 FRAMES_AHEAD = 6000
 
 
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What is known of a frame without decoding it."""
+
+    frame: Frame
+    """Without its pixels, and without a pose that the tracker would not believe."""
+    size_px: tuple[int, int]
+    is_zoomed: bool
+    """Whether the scanner's scale has changed since the first frame."""
+
+
 class FrameStore:
     """Copies frames to a nameless temporary file on another thread, ahead of those asked for."""
 
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: Clip, settings: TrackSettings) -> None:
+        self._settings = settings
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        self._entries: list[tuple[int, int, Frame]] = []
+        self._entries: list[tuple[int, int, Frame, Facts]] = []
         self._furthest = 0
         self._ending: Exception | None = None
         self._changed = threading.Condition()
@@ -31,14 +46,13 @@ class FrameStore:
     def jpeg(self, index: int) -> bytes:
         """One frame, whole and at full size. Waits until the reader has come to it."""
         with self._changed:
-            self._furthest = max(self._furthest, index)
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: index < len(self._entries) or self._ending)
-            if index >= len(self._entries) or self._spool.closed:
-                raise InputError(f"Frame {index} cannot be read. {self._ending}")
-            offset, size, _ = self._entries[index]
+            offset, size, *_ = self._entry(index)
             self._spool.seek(offset)
             return self._spool.read(size)
+
+    def facts(self, index: int) -> Facts:
+        with self._changed:
+            return self._entry(index)[3]
 
     def frames(self, start: int, stop: int) -> Iterator[Frame]:
         for index in range(start, stop):
@@ -52,9 +66,27 @@ class FrameStore:
         with self._changed:
             self._spool.close()
 
+    def _entry(self, index: int) -> tuple[int, int, Frame, Facts]:
+        if index >= self._furthest:
+            self._furthest = index
+            self._changed.notify_all()
+        self._changed.wait_for(lambda: index < len(self._entries) or self._ending)
+        if index >= len(self._entries) or self._spool.closed:
+            raise InputError(f"Frame {index} cannot be read. {self._ending}")
+        return self._entries[index]
+
     def _read(self, clip: Clip) -> None:
+        settings, scale, poses = self._settings, ScaleCheck(), PoseCheck()
         try:
             for frame in clip:
+                shape, pose = frame.pixels.shape, frame.pose
+                if not settings.stills:
+                    crop_px = settings.crop_px or settings.region_px
+                    scale.see(Framing(shape, crop_px, settings.probe_at).pixels(frame.pixels))
+                is_posed = pose is not None and np.isfinite(pose).all() and poses.is_credible(pose)
+                bare = replace(frame, pixels=frame.pixels[:0].copy())
+                believed = bare if is_posed and not scale.has_changed else replace(bare, pose=None)
+                facts = Facts(believed, (shape[1], shape[0]), scale.has_changed)
                 jpeg = encode_jpeg(frame.pixels, ORIGINAL_QUALITY)
                 with self._changed:
                     self._changed.wait_for(self._has_work)
@@ -62,8 +94,7 @@ class FrameStore:
                         return
                     offset = self._spool.seek(0, 2)
                     self._spool.write(jpeg)
-                    bare = replace(frame, pixels=frame.pixels[:0].copy())
-                    self._entries.append((offset, len(jpeg), bare))
+                    self._entries.append((offset, len(jpeg), bare, facts))
                     self._changed.notify_all()
             self._end(InputError(f"The recording ends after {len(self._entries)} frames."))
         except OSError as error:

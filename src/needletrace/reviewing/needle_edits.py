@@ -1,15 +1,15 @@
-"""A person's changes to a volume's needles, and how they carry over to a new result."""
+"""A person's changes to the shape of one needle."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
 from needletrace.core.arrays import Array, Points, Polyline
-from needletrace.core.corrections import VolumeCorrections
 from needletrace.core.curve import arc_lengths, distances_to_path, path_length, points_at, resample
 from needletrace.core.errors import InputError
+from needletrace.core.implant import KNOWN_TIP_MM
 from needletrace.core.needle import Flag, Needle
 from needletrace.core.paths import move_tip
 from needletrace.core.volume import Volume
@@ -17,34 +17,9 @@ from needletrace.core.volume import Volume
 # A needle is stiff, so a dragged point takes this much of the shaft on each side with it.
 BEND_REACH_MM = 20.0
 SAME_NEEDLE_MM = 1.2
+SAME_TIP_MM = 0.3
 SHORTEST_MM = 2.0
 _STEP_MM = 2.0
-
-
-def corrected_needles(automatic: Sequence[Needle], corrections: VolumeCorrections) -> list[Needle]:
-    """The automatic needles, with the person's in place of those that lie where theirs did."""
-    pairs = sorted(
-        (gap_mm(correction.before, needle), which, place)
-        for which, correction in enumerate(corrections)
-        for place, needle in enumerate(automatic)
-    )
-    replaced: dict[int, int] = {}
-    for gap, which, place in pairs:
-        if gap < SAME_NEEDLE_MM and place not in replaced and which not in replaced.values():
-            replaced[place] = which
-    own_names = {correction.after.id for correction in corrections if correction.after}
-    taken = own_names | {needle.id for needle in automatic}
-    needles = []
-    for place, needle in enumerate(automatic):
-        if place in replaced:
-            needles.append(corrections[replaced[place]].after)
-        elif needle.id in own_names:
-            name = free_name(f"{needle.id[:50]}?", taken)
-            needles.append(replace(flagged(needle, "name-ambiguous"), id=name))
-        else:
-            needles.append(needle)
-    needles += [each.after for at, each in enumerate(corrections) if at not in replaced.values()]
-    return [needle for needle in needles if needle]
 
 
 def gap_mm(one: Needle, other: Needle) -> float:
@@ -53,19 +28,36 @@ def gap_mm(one: Needle, other: Needle) -> float:
     return float(distances_to_path(resample(shorter, 8), longer).mean())
 
 
-def free_name(stem: str, taken: set[str]) -> str:
-    return next(name for number in count(1) if (name := f"{stem}{number}") not in taken)
+def paired(ones: Sequence[Needle], others: Sequence[Needle]) -> dict[int, int]:
+    """For each of `ones` that has one, which of `others` lies in the same place."""
+    gaps = sorted(
+        (gap_mm(one, other), first, second)
+        for first, one in enumerate(ones)
+        for second, other in enumerate(others)
+    )
+    pairs: dict[int, int] = {}
+    for gap, first, second in gaps:
+        if gap < SAME_NEEDLE_MM and first not in pairs and second not in pairs.values():
+            pairs[first] = second
+    return pairs
 
 
-def flagged(needle: Needle, flag: Flag, *, less: Sequence[Flag] = ()) -> Needle:
-    kept = (old for old in needle.flags if old != flag and old not in less)
-    return replace(needle, flags=(*kept, flag))
+def flagged(needle: Needle, *flags: Flag, less: Sequence[Flag] = ()) -> Needle:
+    kept = (old for old in needle.flags if old not in flags and old not in less)
+    return replace(needle, flags=(*kept, *flags))
 
 
-def with_shaft_moved(needle: Needle, from_mm: Points, to_mm: Points) -> Needle:
+def with_shaft_moved(needle: Needle, from_mm: Points, to_mm: Points, volume: Volume) -> Needle:
     """The needle, bent so that the point of it at `from_mm` comes to `to_mm`."""
     path_mm = _bent(needle.path_mm, _distance_along(needle.path_mm, from_mm), to_mm)
-    return flagged(replace(needle, path_mm=path_mm), "corrected")
+    bent = flagged(replace(needle, path_mm=path_mm), "corrected")
+    if math.dist(path_mm[0], needle.path_mm[0]) <= SAME_TIP_MM:
+        return bent
+    # Going sideways says nothing of a tip whose depth is not known at all.
+    if (needle.tip_r95_mm or 0) <= KNOWN_TIP_MM:
+        bent = replace(bent, tip_r95_mm=None, tip_range_mm=None)
+    is_outside = _cells_inside(path_mm[0], volume) < -0.5
+    return flagged(bent, "tip-beyond-volume") if is_outside else bent
 
 
 def with_tip_at(needle: Needle, tip_mm: Points, volume: Volume) -> Needle:
@@ -76,10 +68,18 @@ def with_tip_at(needle: Needle, tip_mm: Points, volume: Volume) -> Needle:
             f"That would leave under {SHORTEST_MM:g} mm of needle {needle.id}. Delete it instead."
         )
     path_mm = _bent(move_tip(needle.path_mm, -back_mm), 0.0, tip_mm)
-    [index] = volume.mm_to_index(tip_mm[None])
-    is_inside = (index > 0.5).all() and (index < np.array(volume.voxels.shape) - 1.5).all()
-    settled: list[Flag] = ["tip-uncertain", "tip-beyond-volume"] if is_inside else ["tip-uncertain"]
-    return flagged(replace(needle, path_mm=path_mm, tip_r95_mm=None), "corrected", less=settled)
+    moved = replace(needle, path_mm=path_mm, tip_r95_mm=None, tip_range_mm=None)
+    inside = _cells_inside(tip_mm, volume)
+    # In the outermost voxels, the image cannot show whether the needle goes on.
+    is_beyond = inside < -0.5 or (inside <= 0.5 and "tip-beyond-volume" in needle.flags)
+    moved = flagged(moved, less=["tip-uncertain", "tip-beyond-volume", "tip-by-free-length"])
+    return flagged(flagged(moved, "tip-beyond-volume") if is_beyond else moved, "corrected")
+
+
+def _cells_inside(point_mm: Points, volume: Volume) -> float:
+    """How many voxels a point lies within the centres of the outermost. Negative outside them."""
+    [index] = volume.mm_to_index(point_mm[None])
+    return float(np.minimum(index, np.array(volume.voxels.shape) - 1 - index).min())
 
 
 def _distance_along(path_mm: Polyline, point_mm: Points) -> float:

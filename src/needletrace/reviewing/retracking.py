@@ -1,224 +1,203 @@
-"""Spreads a person's corrections to the frames round them.
+"""Gives the track that a set of corrections leads to.
 
-Corrected frames cut a recording into stretches. From each end of a stretch, the needle is tracked
-again until it rejoins the automatic track. A stretch depends only on its two ends, so an edit
-redoes two stretches, and the outcome never depends on the order of the edits.
+Each placed tip mends the frames round it, as far as the person's next answer each way. That depends
+on nothing else, so the outcome never depends on the order of the edits, or on a restart.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from itertools import pairwise
+import threading
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from needletrace.core.arrays import Array, Pair, Points, Polyline
-from needletrace.core.clip import Frame
+from needletrace.core.arrays import Array, Pair, Pixels, box_size
+from needletrace.core.clip import UNTIMED_INTERVAL_S
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.curve import distances_to_path
-from needletrace.core.track import Estimate
-from needletrace.tracking.measures import describe
+from needletrace.core.settings import TrackSettings
+from needletrace.core.track import SEEN_SHARE_OF_SECTOR, Estimate
+from needletrace.reviewing.frame_store import FrameStore
+from needletrace.reviewing.mending.footage import Footage
+from needletrace.reviewing.mending.mend import Mend
+from needletrace.reviewing.remeasuring import Measurer, sighting_of
 from needletrace.tracking.method import Sighting
-from needletrace.tracking.tracker import Tracker
+from needletrace.tracking.tracker import tracker_for
 
-# Frames tracked from a correction at each try, until the old track is rejoined.
-REACHES = (60, 240, 960)
-LEAD_IN = 8
-REJOINED_AFTER = 10
-SAME_TIP_PX = 3.0
-# A shaft that passes further than this from a person's point belongs to something else.
-SAME_SHAFT_PX = 15.0
+Answers = tuple[tuple[int, Pair | None], ...]
+"""A person's tips, by frame. None means "no needle"."""
 
-
-@dataclass(frozen=True)
-class _Stretch:
-    """Frames [start, stop), with the corrections at `start` and at `stop`, where there are any."""
-
-    start: int
-    stop: int
-    anchors: tuple[tuple[int, Pair | None], ...]
-    entry_px: Pair | None
+# Shares of the image's size: a denied tip's own place, and a shaft that passes by an entry.
+_DENIED_REACH, _SAME_SHAFT = 0.07, 0.03
+_LONGEST_GAP_S = 0.5
 
 
 class Retracker:
-    """Gives the track that a set of corrections leads to.
-
-    Parameters
-    ----------
-    read_frames
-        The frames [start, stop) of the recording.
-    tracker_for
-        A tracker like the one that made `automatic`, with a person's entry if there is one.
-    spreads
-        False for a method that cannot start from a given tip. Only corrected frames change then.
-    """
+    """`settings` are those that `automatic` was tracked with. Any thread may call `apply`."""
 
     def __init__(
-        self,
-        automatic: Sequence[Estimate],
-        read_frames: Callable[[int, int], Iterable[Frame]],
-        tracker_for: Callable[[Pair | None], Tracker],
-        *,
-        spacing_mm: Pair | None = None,
-        stills: bool = False,
-        causal: bool = False,
-        spreads: bool = True,
+        self, automatic: Sequence[Estimate], frames: FrameStore, settings: TrackSettings
     ) -> None:
-        self._automatic, self._read_frames = automatic, read_frames
-        self._spacing_mm, self._stills = spacing_mm, stills
-        self._causal, self._spreads = causal, spreads
-        self._tracker_for = lru_cache(2)(tracker_for)
-        self._unanchored = lru_cache(2)(self._track_all)
-        self._mended: dict[_Stretch, Sequence[Estimate]] = {}
+        self._automatic, self._frames, self._settings = automatic, frames, settings
+        times_s = np.array([each.time_s for each in automatic], float)
+        usual_s = float(np.median(np.diff(times_s))) if len(automatic) > 1 else math.nan
+        self._interval_s = usual_s if usual_s > 0 else UNTIMED_INTERVAL_S
+        self._lock = threading.Lock()
+        self._measurer = Measurer(frames, settings)
+        self._tracked = lru_cache(2)(self._tracked_afresh)
+        self._spread = lru_cache(2**14)(self._spread_afresh)
+        self._still = lru_cache(2**14)(self._still_afresh)
 
-    def remember(self, corrections: ClipCorrections, estimates: Sequence[Estimate]) -> None:
-        """Take an earlier outcome of `apply` on trust, so that it is not worked out again."""
-        for stretch in self._stretches(corrections):
-            if stretch.anchors or stretch.entry_px:
-                self._mended[stretch] = estimates[stretch.start : stretch.stop]
-
-    def apply(self, corrections: ClipCorrections) -> list[Estimate]:
+    def apply(self, corrections: ClipCorrections, in_force: TrackSettings) -> list[Estimate]:
         """One estimate a frame. Those that no correction affects are the automatic ones."""
-        estimates: list[Estimate] = []
-        for stretch in self._stretches(corrections):
-            if stretch not in self._mended:
-                mend = self._mend_still if self._stills else self._mend
-                self._mended[stretch] = mend(stretch)
-            estimates += self._mended[stretch]
-        for index, kept in corrections.confirmed.items():
-            if (kept.status, kept.tip_px) != (estimates[index].status, estimates[index].tip_px):
-                shaft_px, radius_px = _shaft(kept), kept.tip_r95_px
-                sighting = Sighting(kept.status, kept.confidence, shaft_px, radius_px, kept.reason)
-                estimates[index] = self._described(sighting, estimates[index])
-        return estimates
+        # A scale or a target changes no tip, so nothing is tracked again for it.
+        was = self._settings
+        tracked_as = replace(
+            in_force, spacing_mm=was.spacing_mm, scale=was.scale, target_px=was.target_px
+        )
+        with self._lock:
+            old = self._tracked(tracked_as)
+            changes = self._stills if in_force.stills else self._stretches
+            answers = changes(corrections, tracked_as)
+            for frame, kept in corrections.confirmed.items():
+                if not _is_same(sighting_of(kept), answers.get(frame) or sighting_of(old[frame])):
+                    answers[frame] = sighting_of(kept)
+            for frame, entry_px in corrections.still_entries.items():
+                if frame in corrections.checked:
+                    answer = answers.get(frame) or sighting_of(old[frame])
+                    answers[frame] = self._entering_at(answer, entry_px, frame)
+            return self._measurer.measured(old, answers, in_force)
 
-    def _stretches(self, corrections: ClipCorrections) -> Iterator[_Stretch]:
-        tips, count = corrections.tips, len(self._automatic)
-        cuts = range(count + 1) if self._stills else sorted({0, count, *tips})
-        for start, stop in pairwise(cuts):
-            ends = [start] if self._stills else [start, stop]
-            anchors = tuple((end, tips[end]) for end in ends if end in tips)
-            entry_px = (
-                corrections.still_entries.get(start) if self._stills else corrections.entry_px
-            )
-            yield _Stretch(start, stop, anchors, entry_px)
-
-    def _track_all(self, entry_px: Pair | None) -> Sequence[Estimate]:
-        if entry_px is None:
+    def _tracked_afresh(self, settings: TrackSettings) -> Sequence[Estimate]:
+        if settings == self._settings:
             return self._automatic
-        frames = self._read_frames(0, len(self._automatic))
-        return list(self._tracker_for(entry_px).follow(frames, causal=self._causal))
+        tracker, frames = tracker_for(settings), self._frames.frames(0, len(self._automatic))
+        if settings.stills:
+            return list(tracker.examine(frames))
+        return list(tracker.follow(frames, causal=settings.causal))
 
-    def _mend_still(self, stretch: _Stretch) -> list[Estimate]:
-        index, anchors = stretch.start, dict(stretch.anchors)
-        estimate = self._automatic[index]
-        if anchors or stretch.entry_px:
-            tracker, still = (
-                self._tracker_for(stretch.entry_px),
-                self._read_frames(index, index + 1),
-            )
-            [found] = (
-                tracker.follow(still, anchors={0: anchors[index]})
-                if anchors
-                else tracker.examine(still)
-            )
-            estimate = replace(found, frame=index)
-        return [self._placed(estimate, anchors[index], stretch.entry_px) if anchors else estimate]
+    def _stills(self, corrections: ClipCorrections, settings: TrackSettings) -> dict[int, Sighting]:
+        tips, entries = corrections.tips, corrections.still_entries
+        return {
+            frame: Sighting("absent")
+            if frame in tips and tips[frame] is None
+            else self._still(settings, frame, tips.get(frame), entries.get(frame))
+            for frame in {*tips, *entries}
+        }
 
-    def _mend(self, stretch: _Stretch) -> list[Estimate]:
-        before, anchors = self._unanchored(stretch.entry_px), dict(stretch.anchors)
-
-        @cache
-        def follow(first: int, last: int) -> dict[int, Estimate]:
-            start, stop = max(first - LEAD_IN, 0), min(last + LEAD_IN + 1, len(before))
-            placed = {at - start: tip for at, tip in anchors.items() if start <= at < stop}
-            tracker = self._tracker_for(stretch.entry_px)
-            found = tracker.follow(self._read_frames(start, stop), anchors=placed)
-            return {at: replace(each, frame=at) for at, each in enumerate(found, start)}
-
-        changed: dict[int, Estimate] = {}
-        for anchor in anchors if self._spreads else ():
-            limit = min(stretch.stop, len(before) - 1) if anchor == stretch.start else stretch.start
-            if anchors[anchor] is None:
-                limit = _reach_of_denial(before, anchor, limit)
-            if limit != anchor and limit not in changed:
-                changed |= _until_rejoined(follow, before, anchor, limit)
-        estimates = [changed.get(at, before[at]) for at in range(stretch.start, stretch.stop)]
-        if stretch.start in anchors:
-            estimates[0] = self._placed(estimates[0], anchors[stretch.start], None)
-        return estimates
-
-    def _placed(self, found: Estimate, tip_px: Pair | None, entry_px: Pair | None) -> Estimate:
-        """The estimate with exactly the person's tip, whatever the method made of it."""
+    def _still_afresh(
+        self, settings: TrackSettings, frame: int, tip_px: Pair | None, entry_px: Pair | None
+    ) -> Sighting:
+        found = self._tracked(settings)[frame]
+        if entry_px:
+            settings = replace(settings, entry_px=entry_px)
+            [found] = tracker_for(settings).examine(self._frames.frames(frame, frame + 1))
         if tip_px is None:
-            return self._described(Sighting("absent"), replace(found, speed_mm_s=None))
-        points = np.array([tip_px] if entry_px is None else [tip_px, entry_px])
-        shaft = found.shaft_px
-        if shaft is not None and _ends_near(shaft, points):
-            # The whole shaft gives a little, so that its last segment gets no kink.
-            points = shaft + np.linspace(1, 0, len(shaft))[:, None] * (tip_px - shaft[0])
-            points[0] = tip_px
-        radius = found.tip_r95_px if found.status == "corrected" else None
-        return self._described(Sighting("corrected", 1.0, points, radius, "by-hand"), found)
+            return sighting_of(found)
+        footage = Footage(lambda _: self._pixels(frame), _for_network(settings), 0, tip_px, None)
+        return Mend(footage, [replace(found, frame=0)], 0, tip_px, {}, None).placed()
 
-    def _described(self, sighting: Sighting, old: Estimate) -> Estimate:
-        frame = Frame(np.empty((0, 0), np.uint8), old.time_s, old.source)
-        return describe(sighting, old.frame, frame, self._spacing_mm, old.speed_mm_s)
+    def _stretches(
+        self, corrections: ClipCorrections, settings: TrackSettings
+    ) -> dict[int, Sighting]:
+        tips, order = corrections.tips, sorted(corrections.tips)
+        answers: dict[int, Sighting] = {}
+        distances: dict[int, int] = {}
+        for frame in order:
+            place = bisect_left(order, frame)
+            limits = {at: tips[at] for at in order[max(place - 1, 0) : place + 2] if at != frame}
+            while True:
+                own = self._spread(settings, frame, tips[frame], tuple(limits.items()))
+                # Confirming what is shown must change nothing, so a confirmed frame is a limit only
+                # where it would be contradicted.
+                crossed = self._contradicted(own, corrections.confirmed, frame)
+                if not crossed:
+                    break
+                for at in crossed:
+                    same_side = [other for other in limits if (other > frame) == (at > frame)]
+                    limits = {key: limits[key] for key in limits if key not in same_side}
+                    limits[at] = corrections.confirmed[at].tip_px
+            for at, answer in own.items():
+                if abs(at - frame) < distances.get(at, math.inf):
+                    answers[at], distances[at] = answer, abs(at - frame)
+        return answers
+
+    def _contradicted(
+        self, answers: Mapping[int, Sighting], confirmed: Mapping[int, Estimate], frame: int
+    ) -> list[int]:
+        """The nearest confirmed frame on each side that has another answer."""
+        crossed = []
+        for at in sorted(answers.keys() & confirmed.keys() - {frame}):
+            shaft_px, tip_px = answers[at].shaft_px, confirmed[at].tip_px
+            if shaft_px is None or tip_px is None:
+                crossed += [at] * ((shaft_px is None) != (tip_px is None))
+            elif math.dist(shaft_px[0], tip_px) > SEEN_SHARE_OF_SECTOR / 3 * self._size_px(frame):
+                crossed.append(at)
+        return [at for at in crossed if at < frame][-1:] + [at for at in crossed if at > frame][:1]
+
+    def _spread_afresh(
+        self, settings: TrackSettings, frame: int, tip_px: Pair | None, limits: Answers
+    ) -> dict[int, Sighting]:
+        old, spreads = self._tracked(settings), settings.method == "default"
+        if tip_px is None:
+            cleared = self._denied(old, frame, dict(limits)) if spreads else []
+            return dict.fromkeys([frame, *cleared], Sighting("absent"))
+        footage = Footage(self._pixels, _for_network(settings), frame, tip_px, self._interval_s)
+        mend = Mend(footage, old, frame, tip_px, dict(limits), settings.spacing_mm)
+        return {**(mend.followers() if spreads else {}), frame: mend.placed()}
+
+    def _denied(
+        self, old: Sequence[Estimate], frame: int, limits: Mapping[int, object]
+    ) -> list[int]:
+        """The frames round one without a needle in which the tip is at the same false place.
+
+        Denying a doubtful tip, such as the tail after a withdrawal, says nothing against sure ones.
+        """
+        denied, cleared = old[frame], list[int]()
+        if denied.tip_px is None:
+            return cleared
+        reach_px = _DENIED_REACH * self._size_px(frame)
+        for side in range(frame + 1, len(old)), range(frame - 1, -1, -1):
+            last = frame
+            for at in side:
+                tip_px, is_late = old[at].tip_px, abs(at - last) * self._interval_s > _LONGEST_GAP_S
+                if at in limits or (is_late and abs(at - last) > 1):
+                    break
+                if tip_px is None:
+                    continue
+                is_spared = denied.is_doubtful() and not old[at].is_doubtful()
+                if is_spared or math.dist(tip_px, denied.tip_px) > reach_px:
+                    break
+                cleared.append(last := at)
+        return cleared
+
+    def _entering_at(self, answer: Sighting, entry_px: Pair, frame: int) -> Sighting:
+        """A shaft that does not pass by a person's entry gives way to a straight one."""
+        shaft_px = answer.shaft_px
+        if shaft_px is None or math.dist(shaft_px[0], entry_px) == 0:
+            return answer
+        reach_px = _SAME_SHAFT * self._size_px(frame)
+        if len(shaft_px) > 1 and distances_to_path(np.array([entry_px]), shaft_px)[0] <= reach_px:
+            return answer
+        return replace(answer, shaft_px=np.array([shaft_px[0], entry_px]))
+
+    def _pixels(self, frame: int) -> Pixels:
+        return next(self._frames.frames(frame, frame + 1)).pixels
+
+    def _size_px(self, frame: int) -> float:
+        return box_size((0, 0, *self._frames.facts(frame).size_px))
 
 
-def _reach_of_denial(before: Sequence[Estimate], anchor: int, limit: int) -> int:
-    """The furthest frame that "no needle" may change.
-
-    Denying a sure sighting denies that whole track. Denying a doubtful one, such as the tail after
-    a withdrawal, says nothing against the sure frames beyond it.
-    """
-    if _is_sure(before[anchor]):
-        return limit
-    direction, end = (1 if limit >= anchor else -1), anchor
-    while end != limit and before[end].tip_px and not _is_sure(before[end + direction]):
-        end += direction
-    return end
+def _for_network(settings: TrackSettings) -> TrackSettings:
+    """Another method's model is no needle detector."""
+    return settings if settings.method == "default" else replace(settings, model=None)
 
 
-def _is_sure(estimate: Estimate) -> bool:
-    return estimate.status == "seen" and not estimate.is_doubtful()
+def _is_same(one: Sighting, other: Sighting) -> bool:
+    def points(sighting: Sighting) -> Array:
+        return np.empty((0, 2)) if sighting.shaft_px is None else sighting.shaft_px
 
-
-def _until_rejoined(
-    follow: Callable[[int, int], dict[int, Estimate]],
-    before: Sequence[Estimate],
-    anchor: int,
-    limit: int,
-) -> dict[int, Estimate]:
-    """New estimates from the anchor towards the limit, as far as they differ from the old."""
-    direction = 1 if limit >= anchor else -1
-    for reach in REACHES:
-        end = anchor + direction * min(reach, abs(limit - anchor))
-        found = follow(min(anchor, end), max(anchor, end))
-        outwards = range(anchor, end + direction, direction)
-        differing = 1
-        for steps, index in enumerate(outwards, 1):
-            if not _agree(found[index], before[index]):
-                differing = steps
-            if steps - differing >= REJOINED_AFTER or index == limit:
-                return {at: found[at] for at in outwards[:differing]}
-    return {at: found[at] for at in outwards}
-
-
-def _agree(new: Estimate, old: Estimate) -> bool:
-    if new.tip_px is None or old.tip_px is None:
-        return new.tip_px == old.tip_px
-    is_as_sure = new.status == old.status and new.confidence < old.confidence + 0.2
-    return is_as_sure and math.dist(new.tip_px, old.tip_px) <= SAME_TIP_PX
-
-
-def _ends_near(shaft: Polyline, points: Points) -> bool:
-    is_same_tip = math.dist(shaft[0], points[0]) <= SAME_SHAFT_PX
-    return is_same_tip and distances_to_path(points, shaft).max() <= SAME_SHAFT_PX
-
-
-def _shaft(estimate: Estimate) -> Array | None:
-    if estimate.shaft_px is None and estimate.tip_px is not None:
-        return np.array([estimate.tip_px])
-    return estimate.shaft_px
+    a, b = points(one), points(other)
+    return one.status == other.status and a.shape == b.shape and np.allclose(a, b, 0, 0.01)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from needletrace.core.corrections import ClipCorrections
-from needletrace.core.curve import resample
+from needletrace.core.curve import path_length, resample
 from needletrace.core.implant import Implant
 from needletrace.core.needle import Needle
 from needletrace.core.settings import TrackSettings
@@ -26,14 +26,18 @@ def track_heading(header: TrackHeader, corrections: ClipCorrections) -> dict[str
         "kind": "clip",
         "version": __version__,
         "spacing_mm": settings.spacing_mm,
-        "entry_px": corrections.entry_px or settings.entry_px,
+        "pixel_aspect": settings.pixel_aspect,
+        "entry_px": settings.entry_px,
+        "crop_px": settings.crop_px,
+        "region_px": settings.region_px,
+        "target_px": corrections.settings.get("target_px") or settings.target_px,
         "view": settings.view,
         "method": settings.method,
         "stills": settings.stills,
         "warnings": header.warnings,
         "advice": ADVICE,
         "confirmed": sorted(corrections.checked),
-        "has_own_entry": corrections.entry_px is not None,
+        "own_settings": sorted(corrections.settings),
         "still_entries": {str(at): entry for at, entry in corrections.still_entries.items()},
     }
 
@@ -45,15 +49,23 @@ def frame_rows(
     checked: Container[int],
 ) -> Iterator[list[Any]]:
     """Each frame's row, and last whether it is doubtful."""
-    with_tips = range(0) if settings.stills else with_tips
     for each in estimates:
-        is_doubtful = each.frame not in checked and each.is_doubtful(with_tips, settings.spacing_mm)
-        yield [*_frame_row(each), is_doubtful]
+        yield [*frame_row(each), is_doubtful(each, settings, with_tips, checked)]
 
 
-def _frame_row(estimate: Estimate) -> list[Any]:
-    """One frame, in the order that clip_model.js reads. A list is half the size of an object."""
-    shaft = estimate.shaft_px
+def is_doubtful(
+    estimate: Estimate, settings: TrackSettings, with_tips: range, checked: Container[int]
+) -> bool:
+    with_tips = range(0) if settings.stills else with_tips
+    return estimate.frame not in checked and estimate.is_doubtful(with_tips, settings.spacing_mm)
+
+
+def frame_row(estimate: Estimate) -> list[Any]:
+    """One frame, in the order that clip_model.js reads. A list is half the size of an object.
+
+    Figures are rounded here to the places that the page shows, so that none is rounded twice.
+    """
+    shaft, bend = estimate.shaft_px, estimate.curvature_per_mm
     if shaft is not None and len(shaft) > _SHAFT_POINTS:
         shaft = resample(shaft, _SHAFT_POINTS)
     return [
@@ -65,10 +77,13 @@ def _frame_row(estimate: Estimate) -> list[Any]:
         _rounded(estimate.tip_r95_px, 1),
         _rounded(estimate.angle_deg, 1),
         _rounded(estimate.length_px, 1),
-        _rounded(estimate.length_mm, 2),
+        _rounded(estimate.length_mm, 1),
         _rounded(estimate.speed_mm_s, 1),
         _rounded(shaft, 1),
         estimate.reason,
+        _rounded(estimate.tip_mm, 2),
+        _rounded(estimate.tip_r95_mm, 1),
+        _rounded(bend and 1000 * bend, 1),
     ]
 
 
@@ -86,11 +101,12 @@ def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
     }
     measures = {
         name: {
-            "shaft_deviation_mm": _rounded(offset.shaft_mean_mm, 2),
-            "depth_deviation_mm": _rounded(offset.depth_mm, 2),
+            "shaft_deviation_mm": _rounded(offset.shaft_mean_mm, 1),
+            "depth_deviation_mm": _rounded(offset.depth_mm, 1),
         }
         for name, offset in implant.deviations.items()
     }
+    uncontoured = implant.uncontoured if implant.settings.dead_space_mm is not None else {}
     return {
         "kind": "volume",
         "version": __version__,
@@ -109,6 +125,12 @@ def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
                 "approved": needle.id in implant.approved,
                 "doubtful": needle.is_doubtful and needle.id not in implant.approved,
                 "measures": measures.get(needle.id, {}),
+                "why_no_contour": uncontoured.get(needle.id),
+                "shown": {
+                    "tip_mm": _rounded(needle.path_mm[0], 1),
+                    "radius_mm": _rounded(needle.tip_r95_mm, 1),
+                    "length_mm": _rounded(path_length(needle.path_mm), 1),
+                },
             }
             | (_out_of_tolerance(needle, *differing[needle.id]) if needle.id in differing else {})
             for needle in implant.needles
@@ -123,4 +145,6 @@ def _rounded(value: Any, decimals: int) -> Any:
         return None
     if isinstance(value, float):
         return round(value, decimals) if np.isfinite(value) else None
+    if isinstance(value, tuple):
+        return [round(float(each), decimals) for each in value]
     return np.asarray(value, float).round(decimals).tolist()

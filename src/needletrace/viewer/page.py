@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from itertools import chain
 from string import Template
 from typing import Any
 
@@ -13,20 +14,25 @@ from needletrace.viewer.pictures import Picture
 
 # Each block of data is one line, so that a correction can replace the result and keep the rest.
 RESULT_START = '<script id="result" type="application/json">'
-_PICTURES_START = '<script id="pictures" type="application/json">'
+PICTURES_START = '<script id="pictures" type="application/json">'
 
 
 def page_parts(result: Iterable[str], pictures: Iterable[Picture] = ()) -> Iterator[str]:
     """The page, piece by piece, round the pieces of `result_line`."""
+    return page_round(result, _pictures_line(pictures))
+
+
+def page_round(result: Iterable[str], pictures: Iterable[str]) -> Iterator[str]:
     before, after = _shell()
-    yield before
-    yield from result
-    yield _PICTURES_START
+    return chain([before], result, pictures, [after])
+
+
+def _pictures_line(pictures: Iterable[Picture]) -> Iterator[str]:
+    yield PICTURES_START
     yield from _json_list(
         [picture.index, picture.box, b64encode(picture.jpeg).decode()] for picture in pictures
     )
     yield "</script>\n"
-    yield after
 
 
 def result_line(content: Mapping[str, Any], frames: Iterable[list[Any]] = ()) -> Iterator[str]:

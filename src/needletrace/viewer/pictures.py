@@ -14,6 +14,8 @@ from needletrace.detection.margins import Margins
 # Base64 adds a third, which leaves 5 MB of a 25 MB report for the track.
 BUDGET_BYTES = 15 * 10**6
 LONGEST_SIDE_PX = 800
+# A clip's frames shrink this far before any is left out. Stills and slices are never left out.
+_LEAST_FRAME_SIDE_PX, _LEAST_SIDE_PX = 440, 32
 ORIGINAL_QUALITY = 93
 _FRAME_QUALITY = 72
 _SLICE_QUALITY = 88
@@ -34,9 +36,13 @@ def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
 
 
 class ClipPictures:
-    """Keeps evenly spaced frames of a passing stream in a file, as many as fit in a report."""
+    """Keeps the frames of a passing stream in a file: all if they fit, or else evenly spaced."""
 
-    def __init__(self, spool: IO[bytes], expected_frames: int | None, margins: Margins) -> None:
+    def __init__(
+        self, spool: IO[bytes], expected_frames: int | None, margins: Margins, stills: bool
+    ) -> None:
+        self._least_side_px = _LEAST_SIDE_PX if stills else _LEAST_FRAME_SIDE_PX
+        self._side_px, self._stills = LONGEST_SIDE_PX, stills
         self._spool, self._expected_frames, self._margins = spool, expected_frames or 0, margins
         self._count = 0
         self._kept: list[tuple[int, Box, int, int]] = []
@@ -70,9 +76,12 @@ class ClipPictures:
             yield Picture(index, box, self._spool.read(size))
 
     def _keep(self, index: int, pixels: Pixels) -> None:
-        jpeg = encode_jpeg(_shown(pixels, self._margins, LONGEST_SIDE_PX), _FRAME_QUALITY)
+        to_come = max(math.ceil((self._expected_frames - index) / self._stride), 1)
+        room_bytes = 0.95 * (BUDGET_BYTES - self._kept_bytes) / to_come
+        sides_px = self._least_side_px, LONGEST_SIDE_PX if self._stills else self._side_px
+        jpeg, self._side_px = _fitted(pixels, self._margins, _FRAME_QUALITY, room_bytes, sides_px)
         if index == 0:
-            self._stride = max(math.ceil(self._expected_frames * len(jpeg) * 1.1 / BUDGET_BYTES), 1)
+            self._stride = max(math.ceil(self._expected_frames * len(jpeg) / BUDGET_BYTES), 1)
         self._kept.append((index, self._margins.box, self._spool.tell(), len(jpeg)))
         self._spool.write(jpeg)
         self._kept_bytes += len(jpeg)
@@ -91,11 +100,21 @@ def slice_pictures(volume: Volume) -> Iterator[Picture]:
         margins.watch(pixels)
     for index, pixels in enumerate(volume.voxels):
         margins.watch(pixels)
-        jpeg = encode_jpeg(_shown(pixels, margins, side_px), _SLICE_QUALITY)
-        while len(jpeg) > room_bytes and side_px > 32:
-            side_px = int(side_px * 0.85)
-            jpeg = encode_jpeg(_shown(pixels, margins, side_px), _SLICE_QUALITY)
+        sides_px = _LEAST_SIDE_PX, side_px
+        jpeg, side_px = _fitted(pixels, margins, _SLICE_QUALITY, room_bytes, sides_px)
         yield Picture(index, margins.box, jpeg)
+
+
+def _fitted(
+    pixels: Pixels, margins: Margins, quality: int, room_bytes: float, sides_px: tuple[int, int]
+) -> tuple[bytes, int]:
+    """A JPEG that fits the room if it can, and its longest side, which is within `sides_px`."""
+    least_px, side_px = sides_px
+    while True:
+        jpeg = encode_jpeg(_shown(pixels, margins, side_px), quality)
+        if len(jpeg) <= room_bytes or side_px <= least_px:
+            return jpeg, side_px
+        side_px = max(int(side_px * 0.9), least_px)
 
 
 def _shown(pixels: Pixels, margins: Margins, longest_side_px: int) -> Pixels:

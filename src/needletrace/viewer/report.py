@@ -1,11 +1,13 @@
 """`report.html`: the viewer, a result and its pictures in one file that works offline."""
 
+import json
 import pickle
 import tempfile
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from needletrace.core.clip import Frame
 from needletrace.core.corrections import ClipCorrections
@@ -19,7 +21,13 @@ from needletrace.viewer.content import (
     locate_content,
     track_heading,
 )
-from needletrace.viewer.page import RESULT_START, page_parts, result_line
+from needletrace.viewer.page import (
+    PICTURES_START,
+    RESULT_START,
+    page_parts,
+    page_round,
+    result_line,
+)
 from needletrace.viewer.pictures import ClipPictures, slice_pictures
 
 
@@ -31,7 +39,9 @@ class TrackReport(ExitStack):
         self._header = header
         spools = [self.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in range(2)]  # noqa: SIM115
         self._margins = Margins(header.settings.crop_px, stills=header.settings.stills)
-        self._pictures = ClipPictures(spools[0], expected_frames, self._margins)
+        self._pictures = ClipPictures(
+            spools[0], expected_frames, self._margins, header.settings.stills
+        )
         self._estimates, self._count = spools[1], 0
         self._with_tips = range(0)
 
@@ -65,10 +75,22 @@ def write_locate_report(path: Path, volume: Volume, implant: Implant) -> None:
 
 
 def replace_result(path: Path, draft: Path, result: Iterable[str]) -> None:
-    """Copy a report with another result in it, and the same pictures."""
-    with path.open("rb") as old, draft.open("wb") as new:
-        for line in old:
-            new.write("".join(result).encode() if line.startswith(RESULT_START.encode()) else line)
+    """Copy a report with another result in it, the same pictures, and this release's viewer."""
+    old = path.read_bytes()
+    start = old.find(b"\n" + PICTURES_START.encode()) + 1
+    if not start:  # It is somebody else's file.
+        draft.write_bytes(old)
+        return
+    _write(draft, page_round(result, [old[start : old.find(b"\n", start) + 1].decode()]))
+
+
+def content_of(path: Path) -> dict[str, Any]:
+    """What a report says of its result, less the frames. Empty if it is no report."""
+    with path.open("rb") as stream, suppress(StopIteration, ValueError):
+        start = f'{RESULT_START}{{"content":'.encode()
+        line = next(line for line in stream if line.startswith(start))
+        return json.JSONDecoder().raw_decode(line[len(start) :].decode())[0]
+    return {}
 
 
 def _write(path: Path, parts: Iterable[str]) -> None:

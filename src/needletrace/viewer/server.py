@@ -3,7 +3,7 @@
 import logging
 import secrets
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -37,15 +37,19 @@ class Served(Protocol):
     def edit(self, edit: Mapping[str, Any]) -> dict[str, Any]: ...
 
 
+News = Callable[[int], dict[str, Any]]
+"""What a stream has to show that is newer than the given count."""
+
+
 @contextmanager
-def serving(result: Served) -> Iterator[str]:
+def serving(result: Served, news: News | None = None) -> Iterator[str]:
     """Serves on another thread until the block ends. Gives the page's address."""
     token = secrets.token_urlsafe(24)
     sockets: dict[int, Any] = {}
     # A short queue of pictures is normal while scrubbing, and no cause for a warning.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     server = create_server(
-        _app(result, token),
+        _app(result, news, token),
         sockets,
         host=_HOST,
         port=0,
@@ -62,13 +66,13 @@ def serving(result: Served) -> Iterator[str]:
         loop.join()
 
 
-def _app(result: Served, token: str) -> Flask:
+def _app(result: Served, news: News | None, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     @app.before_request
     def require_token() -> None:
         if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
-            abort(403, "Open the whole address that `needletrace review` printed, with its token.")
+            abort(403, "Open the whole address that needletrace printed, with its token.")
 
     @app.after_request
     def keep_private(response: Response) -> Response:
@@ -83,6 +87,10 @@ def _app(result: Served, token: str) -> Flask:
     def picture(index: int) -> Response:
         jpeg = result.picture(index) or abort(404, "This result has no such frame or slice.")
         return Response(jpeg, mimetype="image/jpeg")
+
+    @app.get("/news/<int:count>")
+    def newer(count: int) -> dict[str, Any]:
+        return news(count) if news else abort(404, "This is no live stream.")
 
     @app.post("/edit")
     def edit() -> dict[str, Any]:

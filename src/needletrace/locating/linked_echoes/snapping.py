@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from needletrace.core.arrays import Array, Points
+from needletrace.core.curve import distances_to_path, path_length, resample
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.paths import common_heading, heading, move_tip, points_at_depths
 from needletrace.core.volume import Volume
-from needletrace.locating.linked_echoes.echoes import find_echoes
-from needletrace.locating.linked_echoes.linking import LEAST_SCORE, Chain, Linker
+from needletrace.locating.linked_echoes.echoes import Echoes, find_echoes
+from needletrace.locating.linked_echoes.linking import LEAST_SCORE, SAME_ECHO_MM, Chain, Linker
 from needletrace.locating.linked_echoes.method import odds_of_entering_first
 from needletrace.locating.linked_echoes.needles import describe
 from needletrace.locating.linked_echoes.profiles import Profile, profile_along
@@ -26,41 +27,63 @@ SHORTEST_MM = 2.0
 
 
 def snap_needle(
-    volume: Volume, points_mm: Points, others: Sequence[Needle] = (), needle_id: str = ""
+    volume: Volume,
+    points_mm: Points,
+    others: Sequence[Needle] = (),
+    needle_id: str = "",
+    *,
+    found: Sequence[Needle] = (),
+    model: str | None = None,
 ) -> Needle:
     """The needle through one or two points, (points, 3), anywhere on its shaft.
 
     It takes no echo from `others`, and enters from their side. Its tip is where its echoes end,
-    but never short of a click. Where there are no echoes it is straight, ends at the deeper click,
-    and is flagged `tip-uncertain`.
+    judged beside theirs, but never short of a click. Where there are no echoes it is straight, ends
+    at the deeper click, and is flagged `tip-uncertain`. `found` is what `find_needles` gives for
+    this volume: if the clicks point at one of those, that is the answer.
     """
+    free = [each for each in found if not any(_is_along(each, other) for other in others)]
+    misses_mm = [distances_to_path(points_mm, each.path_mm).max() for each in free]
+    if min(misses_mm, default=np.inf) < REACH_MM:
+        needle = free[int(np.argmin(misses_mm))]
+    else:
+        needle = _traced(volume, points_mm, others, model)
+    short_mm = float(((points_mm - needle.path_mm[0]) @ heading(needle.path_mm[:2])).max())
+    path_mm = move_tip(needle.path_mm, short_mm) if short_mm > 0 else needle.path_mm
+    return replace(needle, id=needle_id, path_mm=path_mm)
+
+
+def _is_along(one: Needle, other: Needle) -> bool:
+    """Whether half of one lies on the other, which a person may have bent or shortened."""
+    shorter, longer = sorted((one.path_mm, other.path_mm), key=path_length)
+    return bool(np.median(distances_to_path(resample(shorter, 9), longer)) < SAME_ECHO_MM)
+
+
+def _traced(
+    volume: Volume, points_mm: Points, others: Sequence[Needle], model: str | None
+) -> Needle:
     inwards = common_heading(other.path_mm for other in others) if others else None
     axis = likely_axes(volume)[0] if inwards is None else axis_along(volume, inwards)
     stack = stack_across(volume, axis)
     if stack is None:
         raise InputError("The volume is blank, so there is nothing to add a needle to.")
-    line = _echoes_through(stack, points_mm, others)
-    forwards = odds_of_entering_first([line] if line and not others else [], stack, others) >= 0
-    normal = stack.basis[2] * (1 if forwards else -1)
-    points_mm = points_mm[np.argsort(-points_mm @ normal)]
-    if line is None:
+    echoes = find_echoes(stack, model)
+    lines = _lines_through(echoes, points_mm, others) if echoes else []
+    forwards = odds_of_entering_first([] if others else lines, stack, others) >= 0
+    if not lines:
+        normal = stack.basis[2] * (1 if forwards else -1)
+        points_mm = points_mm[np.argsort(-points_mm @ normal)]
         path_mm = _straight(stack, points_mm, normal, normal if inwards is None else inwards)
-        return Needle(needle_id, path_mm, flags=("tip-uncertain",))
-
+        return Needle("", path_mm, flags=("tip-uncertain",))
+    lines = lines if forwards else [line.reversed() for line in lines]
     depths_mm = stack.depths_mm if forwards else stack.depths_mm[::-1]
-    [needle] = describe(
-        [line if forwards else line.reversed()], np.array([np.inf]), stack, depths_mm
-    )
-    short_mm = float((points_mm[0] - needle.path_mm[0]) @ normal)
-    path_mm = move_tip(needle.path_mm, short_mm) if short_mm > 0 else needle.path_mm
-    return replace(needle, id=needle_id, path_mm=path_mm)
+    return describe(lines, np.full(len(lines), np.inf), stack, depths_mm)[0]
 
 
-def _echoes_through(stack: Stack, points_mm: Points, others: Sequence[Needle]) -> Profile | None:
-    echoes = find_echoes(stack)
-    if echoes is None:
-        return None
-    linker = Linker(echoes)
+def _lines_through(echoes: Echoes, points_mm: Points, others: Sequence[Needle]) -> list[Profile]:
+    """The clicked needle's line, if it has echoes, and then those of the others."""
+    stack, linker = echoes.stack, Linker(echoes)
+    linked, peers = Linker(echoes).link(), []
     for other in others:
         if (crossings := stack.crossings(other.path_mm)) is not None:
             _, own_mm = stack.from_patient(other.path_mm)
@@ -68,6 +91,9 @@ def _echoes_through(stack: Stack, points_mm: Points, others: Sequence[Needle]) -
                 (stack.depths_mm > own_mm.min() - 1) & (stack.depths_mm < own_mm.max() + 1)
             )
             linker.take(slices, crossings[slices])
+            gaps_mm = [np.median(np.abs(x.course.places - crossings)[x.slices]) for x in linked]
+            if min(gaps_mm, default=np.inf) < SAME_ECHO_MM:
+                peers.append(linked.pop(int(np.argmin(gaps_mm))))
     places, depths_mm = stack.from_patient(points_mm)
     slices = np.abs(stack.depths_mm - depths_mm[:, None]).argmin(axis=1)
     clicked = linker.courses.through(slices, places, np.full(len(slices), CLICK_LOOSENESS))
@@ -79,7 +105,7 @@ def _echoes_through(stack: Stack, points_mm: Points, others: Sequence[Needle]) -
 
     near = [path for path in paths if path.score >= LEAST_SCORE and miss_mm(path) < REACH_MM]
     best = max(near, key=lambda path: path.score / (1 + miss_mm(path) ** 2), default=None)
-    return profile_along(best, echoes, linker.weights) if best else None
+    return [profile_along(path, echoes, linker.weights) for path in (best, *peers) if best and path]
 
 
 def _straight(stack: Stack, points_mm: Points, normal: Array, inwards: Array) -> Array:

@@ -1,102 +1,111 @@
-// Corrections to a clip: the tip, the entry, "no needle" and "this is right".
+// Corrections to a clip's frames: the tip, "no needle" and "this is right".
 
-import { clamp, el } from "dom.js";
-import { LOOKS, marker } from "drawing.js";
+import { settingTools } from "clip_settings.js";
+import { counted, el } from "dom.js";
+import { label, LOOKS, marker } from "drawing.js";
 import { Tools } from "editor.js";
 import { extentOf } from "pictures.js";
-import { distance } from "vectors.js";
+import { add, distance } from "vectors.js";
 import { REACH } from "viewport.js";
 
-const HINTS = { tip: "Click the needle's tip.", entry: "Click where the shaft enters the image." };
-
 export function editClip({ shell, editor, clip, player, viewport }) {
-  const tools = new Tools(shell, (tool) => {
-    player.pause();
-    viewport.hint(HINTS[tool]);
-  });
   let pending = null;
-
-  const onImage = (point) => {
+  const tools = new Tools(shell, viewport, () => {
+    player.pause();
+    settings.begin();
+    showHint();
+  });
+  const showHint = () =>
+    viewport.hint(tools.armed === "tip" ? "Click the needle's tip." : settings.hint());
+  const isOnImage = (point) => {
     const extent = extentOf(player.picture.box);
-    return point.map((value, axis) => clamp(value, extent[axis], extent[axis + 2]));
+    const isInside = point.every((at, axis) => extent[axis] <= at && at <= extent[axis + 2]);
+    if (!isInside) shell.announce("That is outside the image, so nothing was changed.");
+    return isInside;
   };
   const send = (action, fields = {}) => {
     player.pause();
     return editor.send({ action, frame: player.index, ...fields });
   };
-  const place = async (action, point) => {
-    const own = (pending = { index: player.index, point: onImage(point) });
+  const settings = settingTools({ shell, tools, clip, viewport, send, showHint });
+
+  const placeTip = async (point) => {
+    const own = (pending = { index: player.index, point: point.map((at) => +at.toFixed(2)) });
     tools.arm(null);
-    viewport.hint(clip.content.stills ? null : "Tracking again…");
-    viewport.render();
-    await send(action, { point_px: own.point });
+    await send("tip", { point_px: own.point });
     if (pending === own) pending = null;
-    viewport.hint(HINTS[tools.armed]);
     viewport.render();
   };
+  // Quick presses take a frame each, so each waits until its frame is on screen.
+  let confirming = Promise.resolve();
   const confirm = () => {
-    send("confirm", { shown_px: clip.frames[player.index].tip });
-    player.step(1);
+    confirming = confirming.then(player.settled).then(() => {
+      const { index } = player;
+      send("confirm", {
+        shown_px: pending?.index === index ? pending.point : clip.frames[index].tip,
+      });
+      player.step(1);
+    });
   };
 
-  viewport.onClick = (point) => tools.armed && place(tools.armed, point);
-  viewport.grab = (_, position) => {
-    const { tip } = clip.frames[player.index];
-    if (tools.armed || !tip || distance(viewport.toScreen(tip), position) > REACH) return null;
+  viewport.aimFrom = () => clip.frames[player.index].tip;
+  viewport.onClick = (point) => {
+    if (!tools.armed || !isOnImage(point)) return;
+    if (tools.armed === "tip") placeTip(point);
+    else settings.takeClick(point);
+  };
+  viewport.grab = (start, position) => {
+    if (tools.armed) return settings.grab(start, player.picture.box);
+    const { index } = player;
+    const { tip } = clip.frames[index];
+    if (!tip || distance(viewport.toScreen(tip), position) > REACH) return null;
+    const cancel = () => (pending = null);
     return {
-      move: (point) => {
+      cancel,
+      move: (shift) => {
         player.pause();
-        pending = { index: player.index, point: onImage(point) };
+        pending = { index, point: add(tip, shift) };
       },
-      release: (point) => place("tip", point),
+      // If the frame has changed under the drag, the tip would land in one that was never seen.
+      release: (shift) =>
+        index === player.index && isOnImage(add(tip, shift)) ? placeTip(add(tip, shift)) : cancel(),
     };
   };
 
-  const placeTip = tools.button(
-    "tip",
-    clip.isCrossSection ? "Place spot" : "Place tip",
-    "t",
-    "Place the tip with a click",
-  );
-  const setEntry =
-    !clip.isCrossSection && tools.button("entry", "Set entry", "e", "Set the entry with a click");
-  const noNeedle = shell.button(
-    "No needle",
-    "n",
-    () => send("absent"),
-    "Mark this frame as having no needle",
-  );
-  const accept = shell.button("Confirm", "c", confirm, "Confirm this frame and go to the next");
-  const clear = shell.button(
-    "Clear frame",
-    "Delete",
-    () => send("clear"),
-    "Clear this frame's correction",
-  );
-  const clearEntry = shell.button(
-    "Clear entry",
-    "Shift+e",
-    () => send("clear-entry"),
-    "Clear the entry that you set",
-  );
+  const tipLabel = clip.isCrossSection ? "Place spot" : "Place tip";
   const buttons = [
-    placeTip,
-    setEntry,
-    noNeedle,
-    accept,
-    clear,
-    setEntry && !clip.content.stills && clearEntry,
+    tools.button("tip", tipLabel, "t", "Place the tip with a click"),
+    shell.editButton("No needle", "n", () => send("absent"), "Mark this frame as having no needle"),
+    shell.editButton("Confirm", "c", confirm, "Confirm this frame and go to the next"),
+    shell.editButton("Clear frame", "Delete", () => send("clear"), "Clear this frame's correction"),
   ];
   return {
-    element: el("section", {}, el("h3", {}, "Correct"), el("div.buttons", {}, buttons)),
+    element: [
+      el("section", {}, el("h3", {}, "This frame"), el("div.buttons", {}, buttons)),
+      settings.element,
+    ],
     refresh() {
-      clear.disabled =
+      buttons.at(-1).disabled =
         !clip.confirmed.has(player.index) && !clip.content.still_entries[player.index];
-      clearEntry.disabled = !clip.content.has_own_entry;
+      settings.refresh();
+    },
+    /** Words on the frames that an edit changed, besides its own. */
+    describeChange(frame) {
+      const others = [...clip.before.keys()].filter((index) => index !== frame);
+      if (!others.length) return "No other frame changed.";
+      const [first, last] = [others[0], others.at(-1)];
+      const where = first === last ? `${first}` : `${first} to ${last}`;
+      return `${counted(others.length, "other frame")} changed: ${where}.`;
     },
     draw(context) {
+      const was = clip.before.get(player.index)?.tip;
+      if (was) {
+        marker(context, viewport.toScreen(was), LOOKS.none, 3, 1);
+        label(context, "was", add(viewport.toScreen(was), [7, -9]), LOOKS.none.colour);
+      }
       if (pending?.index === player.index)
         marker(context, viewport.toScreen(pending.point), LOOKS.edited);
+      settings.draw(context);
     },
   };
 }

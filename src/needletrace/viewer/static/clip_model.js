@@ -1,6 +1,7 @@
 // A clip's frames, and which of them deserve a second look.
 
 import { LOOKS } from "drawing.js";
+import { distance } from "vectors.js";
 
 // In the order of `frame_rows` in content.py.
 const FIELDS = [
@@ -16,6 +17,9 @@ const FIELDS = [
   "speed",
   "shaft",
   "reason",
+  "tipMm",
+  "radiusMm",
+  "bend",
   "isDoubtful",
 ];
 // Doubtful frames this close together are one stretch.
@@ -33,8 +37,12 @@ export const STATUSES = {
   absent: { name: "Absent", look: LOOKS.none, meaning: "No tip in this frame." },
 };
 
+export const frameOf = (row) => Object.fromEntries(FIELDS.map((field, at) => [field, row[at]]));
+
 export class Clip {
   frames = [];
+  /** The frames whose tip or status the last edit changed, as they were before it. */
+  before = new Map();
 
   constructor(content, rows) {
     this.update(content, rows.entries());
@@ -43,8 +51,12 @@ export class Clip {
   /** Takes new settings, and new rows for the frames that changed. */
   update(content, changedRows) {
     this.content = content;
+    this.before = new Map();
     for (const [index, row] of changedRows) {
-      this.frames[index] = Object.fromEntries(FIELDS.map((field, place) => [field, row[place]]));
+      const [old, now] = [this.frames[index], frameOf(row)];
+      if (old && (old.status !== now.status || distance(old.tip ?? [], now.tip ?? old.tip) > 0.05))
+        this.before.set(index, old);
+      this.frames[index] = now;
     }
     this.confirmed = new Set(content.confirmed);
     this.doubtful = this.frames.map(({ isDoubtful }) => isDoubtful);
@@ -54,12 +66,12 @@ export class Clip {
     return this.content.view === "out-of-plane";
   }
 
-  /** Where each doubtful stretch begins, among the frames listed. Stills stand alone. */
-  doubtfulStarts(indices) {
-    const doubts = [...indices.keys()].filter((place) => this.doubtful[indices[place]]);
-    const runsOn = (place, order) =>
-      !this.content.stills && place - doubts[order - 1] <= SAME_STRETCH;
-    return doubts.filter((place, order) => !runsOn(place, order)).map((place) => indices[place]);
+  /** Where each doubtful stretch begins. Stills stand alone. */
+  get doubtfulStarts() {
+    const doubts = [...this.frames.keys()].filter((index) => this.doubtful[index]);
+    return doubts.filter(
+      (index, order) => this.content.stills || !(index - doubts[order - 1] <= SAME_STRETCH),
+    );
   }
 
   /** Seconds from the first frame. Without times, a usual pace stands in, for playing only. */

@@ -47,24 +47,38 @@ export function freshContext(canvas) {
   return context;
 }
 
+// A hand slips this far, in screen pixels, in the course of a click.
+const SLIP = 5;
+
 /**
- * Follows presses on an element. `onPress(position)` returns `{move, release}`, and `release` is
- * told whether the pointer travelled far enough for a drag.
+ * Follows presses on an element. `onPress(position)` returns `{move, release, cancel}`, and
+ * `release` is told whether the pointer travelled far enough for a drag. Escape cancels.
  */
 export function followPointer(element, onPress) {
   element.onpointerdown = (press) => {
     if (press.button !== 0) return;
     const start = pointerPosition(element, press);
     const gesture = onPress(start);
+    const held = new AbortController();
+    const on = (target, type, listener) =>
+      target.addEventListener(type, listener, { signal: held.signal });
+    const cancel = () => {
+      held.abort();
+      gesture.cancel?.();
+    };
     let dragged = false;
     element.setPointerCapture(press.pointerId);
-    element.onpointermove = (event) => {
+    on(element, "pointermove", (event) => {
       const position = pointerPosition(element, event);
-      dragged ||= Math.hypot(position[0] - start[0], position[1] - start[1]) > 2;
+      dragged ||= Math.hypot(position[0] - start[0], position[1] - start[1]) > SLIP;
       if (dragged) gesture.move?.(position);
-    };
-    element.onpointerup = (event) => gesture.release?.(pointerPosition(element, event), dragged);
-    element.onlostpointercapture = () => (element.onpointermove = element.onpointerup = null);
+    });
+    on(element, "pointerup", (event) => {
+      held.abort();
+      gesture.release?.(pointerPosition(element, event), dragged);
+    });
+    on(element, "lostpointercapture", cancel);
+    on(document, "keydown", ({ key }) => key === "Escape" && cancel());
   };
 }
 

@@ -4,7 +4,6 @@ import { el, fill, quantity, readouts } from "dom.js";
 import { line } from "drawing.js";
 import { FLAG_MEANINGS, isDoubtful, lookOf } from "implant.js";
 import { Ribbon } from "straight_view.js";
-import { pathLength } from "vectors.js";
 
 const TIP_EXTENT_MM = [-14, -4, 10, 4];
 const TIP_STEP_MM = 0.25;
@@ -28,11 +27,14 @@ export class NeedleTable {
   }
 
   render() {
-    const { needles, missing, selected } = this.#implant;
+    const { needles, missing, plan, selected, sought } = this.#implant;
     const notFound = (id) =>
       el(
         "tr",
-        {},
+        {
+          ariaSelected: id === sought?.id,
+          onclick: () => this.#onPick(plan.find((planned) => planned.id === id)),
+        },
         el(
           "th",
           { colSpan: 3 },
@@ -60,7 +62,7 @@ export class NeedleTable {
       { ariaSelected: needle === this.#implant.selected, onclick: () => this.#onPick(needle) },
       el("th", {}, name, el(isDoubtful(needle) ? "small.doubt" : "small", { title: state }, state)),
       el("td", {}, this.hasVoxels && this.#tipImage(needle)),
-      el("td", {}, quantity(needle.tip_r95_mm, 1) ?? "–"),
+      el("td", {}, quantity(needle.shown.radius_mm, 1) ?? "–"),
     );
   }
 
@@ -88,13 +90,18 @@ export class NeedleTable {
 }
 
 function stateOf(needle) {
-  if (needle.approved) return "✓ approved";
+  if (needle.approved) return `✓ approved${needle.why_no_contour ? ", but no contour" : ""}`;
   const isUnexplained = isDoubtful(needle) && needle.flags.every((flag) => flag === "corrected");
   return [...needle.flags, ...(isUnexplained ? ["low confidence"] : [])].join(", ") || "clear";
 }
 
 export function describeNeedle(needle) {
-  if (!needle) return [];
+  if (!needle) return [el("p.note", {}, "No needle is selected. Click one, or press ↓.")];
+  if (!needle.flags)
+    return [
+      el("h2.status", {}, `× ${needle.id}`),
+      el("p.note", {}, "Planned, but not found. The straightened views follow its planned path."),
+    ];
   const { colour, glyph } = lookOf(needle);
   const measures = Object.entries(needle.measures).map(([key, value]) => {
     const [unit, ...words] = key.split("_").reverse();
@@ -111,12 +118,13 @@ export function describeNeedle(needle) {
       `${glyph} ${needle.id}`,
       needle.approved && el("span.tag", {}, "✓ approved"),
     ),
+    needle.why_no_contour && el("p.doubt", {}, `It gets no contour: ${needle.why_no_contour}.`),
     needle.flags.map((flag) => el("p.note", {}, el("b", {}, `${flag}: `), FLAG_MEANINGS[flag])),
     readouts([
-      ["Tip (LPS)", quantity(needle.path_mm[0], 1, " mm")],
-      ["95% radius", quantity(needle.tip_r95_mm, 1, " mm")],
+      ["Tip (LPS)", quantity(needle.shown.tip_mm, 1, " mm")],
+      ["95% radius", quantity(needle.shown.radius_mm, 1, " mm")],
       ["Confidence", quantity(needle.confidence, 2)],
-      ["Length in view", quantity(pathLength(needle.path_mm), 1, " mm")],
+      ["Length in view", quantity(needle.shown.length_mm, 1, " mm")],
       ...measures,
     ]),
   ];

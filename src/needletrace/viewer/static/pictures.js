@@ -8,7 +8,8 @@ class Pictures {
   #cache = new Map();
 
   /** Resolves to a picture. Recently used ones are kept decoded. */
-  load(index) {
+  load(frame) {
+    const index = this.pictured(frame);
     const picture = this.#cache.get(index) ?? this.decode(index);
     this.#cache.delete(index);
     this.#cache.set(index, picture);
@@ -27,8 +28,16 @@ export class EmbeddedPictures extends Pictures {
     this.#entries = new Map(entries.map(([index, box, jpeg]) => [index, { box, jpeg }]));
   }
 
-  has(index) {
-    return this.#entries.has(index);
+  get count() {
+    return this.#entries.size;
+  }
+
+  /** The frame whose picture stands for this one: itself, unless it was left out. */
+  pictured(index) {
+    for (let steps = 0; ; steps += 1) {
+      const found = [index - steps, index + steps].find((own) => this.#entries.has(own));
+      if (found !== undefined) return found;
+    }
   }
 
   /** The smallest box that holds every picture, so that the view stays still while they change. */
@@ -40,10 +49,7 @@ export class EmbeddedPictures extends Pictures {
 
   async decode(index) {
     const { box, jpeg } = this.#entries.get(index);
-    const image = new Image();
-    image.src = `data:image/jpeg;base64,${jpeg}`;
-    await image.decode();
-    return { bitmap: await createImageBitmap(image), box };
+    return { bitmap: await decodeJpeg(jpeg), box };
   }
 }
 
@@ -51,8 +57,8 @@ export class EmbeddedPictures extends Pictures {
 export class ServedPictures extends Pictures {
   bounds = null;
 
-  has() {
-    return true;
+  pictured(index) {
+    return index;
   }
 
   async decode(index) {
@@ -63,6 +69,13 @@ export class ServedPictures extends Pictures {
     const bitmap = await createImageBitmap(await response.blob());
     return { bitmap, box: [0, 0, bitmap.width, bitmap.height] };
   }
+}
+
+export async function decodeJpeg(base64) {
+  const image = new Image();
+  image.src = `data:image/jpeg;base64,${base64}`;
+  await image.decode();
+  return createImageBitmap(image);
 }
 
 /** A box of pixels as an extent. Pixel (0, 0) is centred on the origin, so it starts at −0.5. */

@@ -14,40 +14,36 @@ export class Player {
   onPlaying = () => {};
   #pictures;
   #wanted = 0;
-  #isLoading = false;
+  #last;
+  #loading = null;
   #animation = null;
 
   constructor(pictures, count) {
-    this.#pictures = pictures;
-    /** The frames that have a picture. */
-    this.indices = [...Array(count).keys()].filter((index) => pictures.has(index));
+    [this.#pictures, this.#last] = [pictures, count - 1];
   }
 
-  /** Goes to the nearest frame that has a picture. */
   seek(index) {
-    const after = this.indices.findIndex((own) => own >= index);
-    const isBeforeNearer =
-      after > 0 && index - this.indices[after - 1] < this.indices[after] - index;
     this.pause();
-    this.#goTo(after < 0 ? Infinity : after - isBeforeNearer);
+    this.#goTo(Math.round(index));
   }
 
   step(count) {
-    this.pause();
-    this.#goTo(this.#wanted + count);
+    this.seek(this.#wanted + count);
   }
+
+  /** Resolves once the frame that was last asked for is on screen. */
+  settled = () => this.#loading;
 
   /** Plays at the pace of `timeOf(index)`, skipping frames if it must, or pauses. */
   toggle(timeOf) {
     if (this.#animation !== null) return this.pause();
-    const last = this.indices.length - 1;
-    let place = this.#wanted === last ? 0 : this.#wanted;
-    const startMs = performance.now() - 1000 * timeOf(this.indices[place]);
+    let index = this.#wanted === this.#last ? 0 : this.#wanted;
+    const startMs = performance.now() - 1000 * timeOf(index);
     const advance = () => {
-      while (place < last && 1000 * timeOf(this.indices[place + 1]) <= performance.now() - startMs)
-        place += 1;
-      if (place !== this.#wanted) this.#goTo(place);
-      if (place < last) this.#animation = requestAnimationFrame(advance);
+      while (index < this.#last && 1000 * timeOf(index + 1) <= performance.now() - startMs)
+        index += 1;
+      if (index !== this.#wanted) this.#goTo(index);
+      if (index < this.#last) this.#animation = requestAnimationFrame(advance);
       else this.pause();
     };
     this.onPlaying(true);
@@ -60,23 +56,23 @@ export class Player {
     this.onPlaying(false);
   }
 
+  #goTo(index) {
+    this.#wanted = clamp(index, 0, this.#last);
+    this.#loading ??= this.#load();
+  }
+
   /** Loads one picture at a time, so that fast scrubbing builds no backlog. */
-  async #goTo(place) {
-    this.#wanted = clamp(place, 0, this.indices.length - 1);
-    if (this.#isLoading) return;
-    this.#isLoading = true;
+  async #load() {
     try {
-      do {
-        place = this.#wanted;
-        await this.#show(this.indices[place]);
-      } while (place !== this.#wanted);
-      const nearby = LOOK_AHEAD.map((offset) => this.indices[place + offset]);
-      nearby.filter((index) => index !== undefined).forEach((index) => this.#pictures.load(index));
+      do await this.#show(this.#wanted);
+      while (this.index !== this.#wanted);
+      const nearby = LOOK_AHEAD.map((offset) => clamp(this.index + offset, 0, this.#last));
+      nearby.forEach((index) => this.#pictures.load(index));
     } catch (error) {
       this.pause();
       this.onError(error.message);
     } finally {
-      this.#isLoading = false;
+      this.#loading = null;
     }
   }
 

@@ -3,6 +3,8 @@
 import { el, fill } from "dom.js";
 
 const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
+// Only moving about goes on while a key is held.
+const REPEATING = /^(Shift\+)?(Arrow\w+|[-+ijkl])$/;
 
 export class Shell {
   overlays = true;
@@ -11,11 +13,13 @@ export class Shell {
   #facts = el("span.facts");
   #warnings = el("div.warnings");
   #message = el("div.message", { role: "alert", hidden: true });
+  #notice = el("div.notice", { role: "log", hidden: true });
   #help = el("dialog.help");
 
   constructor(content) {
     // The input's name could be a patient's, so the page goes by the folder that it is opened in.
-    const name = content.name ?? decodeURIComponent(location.pathname.split("/").at(-2) || "Result");
+    const name =
+      content.name ?? decodeURIComponent(location.pathname.split("/").at(-2) || "Result");
     document.title = `${name} · needletrace`;
     this.actions = el("div.actions");
     this.main = el(`main.${content.kind}`);
@@ -35,7 +39,13 @@ export class Shell {
       this.actions,
       help,
     );
-    document.body.append(header, this.#warnings, this.#message, this.main, this.#help);
+    document.body.append(
+      header,
+      this.#warnings,
+      el("div.bar", {}, this.#notice, this.#message),
+      this.main,
+      this.#help,
+    );
     document.addEventListener("keydown", (event) => this.#press(event));
     this.warn(content.warnings);
   }
@@ -51,20 +61,53 @@ export class Shell {
     );
   }
 
+  /** Says what was just done, until something else is. */
+  announce(text, button) {
+    fill(this.#notice, el("span", { title: text }, text), button).hidden = false;
+  }
+
   /** Shows a problem until it is dismissed, or clears it when called with nothing. */
   complain(text, remedy = el("button", { onclick: () => this.complain() }, "Dismiss")) {
     fill(this.#message, text && [el("span", {}, text), remedy]).hidden = !text;
   }
 
-  /** Binds a key, such as "d", "Shift+d" or "Ctrl+z", and lists it in the help. */
+  /** Binds a key, such as "d", "Shift+d" or "Ctrl+z", and lists it in the help if it is described. */
   shortcut(key, description, action) {
     this.#shortcuts.set(key, { description, action });
   }
 
   button(label, key, action, description = label) {
-    const title = `${description} (${keyName(key)})`;
-    const button = el("button", { title, onclick: action }, label);
-    if (!/\w/.test(label)) button.ariaLabel = description;
+    return this.#bound(el("button", { onclick: action }, label), key, description);
+  }
+
+  /** A button that changes something. A double click counts once. */
+  editButton(label, key, action, description = label) {
+    return this.#bound(this.onceButton(label, action), key, description);
+  }
+
+  onceButton(label, action) {
+    const onmousedown = (event) => event.preventDefault();
+    return el("button", { onmousedown, onclick: ({ detail }) => detail < 2 && action() }, label);
+  }
+
+  /** Lets the keyboard point and click in a viewport, while `isAiming()`. */
+  aimKeys(viewport, isAiming) {
+    const ways = { i: ["up", 0, -1], j: ["left", -1, 0], k: ["down", 0, 1], l: ["right", 1, 0] };
+    for (const [key, [name, x, y]] of Object.entries(ways)) {
+      const by = (step) => () => isAiming() && viewport.aimBy([x * step, y * step]);
+      this.shortcut(key, `Aim a tool ${name}; further with Shift`, by(2));
+      this.shortcut(`Shift+${key}`, null, by(20));
+    }
+    this.shortcut(
+      "Enter",
+      "Click where the tool is aimed",
+      () => isAiming() && viewport.clickAim(),
+    );
+  }
+
+  #bound(button, key, description) {
+    button.title = `${description} (${keyName(key)})`;
+    if (!/\w/.test(button.textContent)) button.ariaLabel = description;
     // A clicked button must not keep the focus, or Space would press it again.
     button.onmousedown = (event) => event.preventDefault();
     this.shortcut(key, description, () => button.click());
@@ -106,17 +149,18 @@ export class Shell {
   #press(event) {
     const { target } = event;
     const isOwnKey = target.matches("button, a") && [" ", "Enter"].includes(event.key);
+    if (isOwnKey && event.repeat) event.preventDefault();
     if (this.#help.open || event.altKey || isOwnKey || target.matches("input")) return;
     const shortcut = this.#shortcuts.get(keyOf(event));
     if (!shortcut) return;
     event.preventDefault();
-    shortcut.action();
+    if (!event.repeat || REPEATING.test(keyOf(event))) shortcut.action();
   }
 
   #showHelp(version) {
-    const keys = [...this.#shortcuts].map(([key, { description }]) =>
-      el("div", {}, el("kbd", {}, keyName(key)), description),
-    );
+    const keys = [...this.#shortcuts]
+      .filter(([, { description }]) => description)
+      .map(([key, { description }]) => el("div", {}, el("kbd", {}, keyName(key)), description));
     fill(
       this.#help,
       el("h2", {}, "Keyboard shortcuts"),

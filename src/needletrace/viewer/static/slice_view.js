@@ -68,7 +68,9 @@ export class SliceView {
     const own = found && this.#trace(found.path_mm);
     if (!own || distance(this.toScreen(own.point), centre) > 8)
       marker(context, centre, LOOKS.none, 3, 1);
-    if (!found) label(context, `${id} not found`, add(centre, [8, 10]), FAINT);
+    const isSought = id === this.#implant.sought?.id;
+    if (isSought) marker(context, centre, { ...LOOKS.doubtful, shape: "circle" }, 16, 2);
+    if (!found) label(context, `${id} not found`, add(centre, [8, 10]), isSought ? INK : FAINT);
   }
 
   #drawNeedles(context) {

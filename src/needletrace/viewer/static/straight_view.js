@@ -89,14 +89,19 @@ export class StraightView {
 
   show(needle) {
     if (needle === this.#needle) return;
+    const isOther = needle?.id !== this.#needle?.id;
+    const isSame = `${needle?.path_mm}` === `${this.#needle?.path_mm}`;
     this.#needle = needle;
+    if (isSame) return this.viewport.render();
     this.ribbon = needle && new Ribbon(this.#grid, needle.path_mm, this.#side);
     const extent = [-(this.ribbon?.length ?? 0), -HALF_WIDTH_MM, PAST_TIP_MM, HALF_WIDTH_MM];
     this.viewport.show(this.ribbon?.render(extent), extent);
+    if (isOther) this.viewport.fit();
   }
 
   /** What a screen position holds of the needle, as `SliceView.pick` does. */
   pick(position) {
+    if (!this.#needle.flags) return null;
     const x = Math.min(Math.max(this.viewport.toImage(position)[0], -this.ribbon.length), 0);
     const isTip = distance(this.viewport.toScreen([0, 0]), position) <= REACH;
     if (!isTip && distance(this.viewport.toScreen([x, 0]), position) > REACH * 0.6) return null;

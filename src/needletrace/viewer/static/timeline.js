@@ -1,8 +1,9 @@
-// A graph of the inserted length over a band that shows each frame's status. Dragging scrubs.
+// A graph of depth, speed or bend against time, over a band of each frame's status.
 
 import { STATUSES } from "clip_model.js";
-import { clamp, el, followPointer, freshContext } from "dom.js";
+import { clamp, el, fill, followPointer, freshContext } from "dom.js";
 import { dot, FAINT, INK, label, line, LOOKS, roundStep, RULE } from "drawing.js";
+import { plotsOf } from "plots.js";
 
 const MARGIN = { left: 64, right: 16, top: 22 };
 const AXIS_HEIGHT = 20;
@@ -14,9 +15,16 @@ export class Timeline {
   #canvas = el("canvas");
   #cursor = el("div.cursor");
   #index = 0;
+  #plots = [];
+  #plot = null;
+  /** A button for each plot. */
+  chooser = el("div.plots");
 
-  constructor(clip, onSeek) {
+  constructor(shell, clip, onSeek) {
     this.#clip = clip;
+    shell.shortcut("p", "Plot the next measure", () => {
+      this.#choose(this.#plots[this.#plots.indexOf(this.#plot) + 1]);
+    });
     const slider = {
       role: "slider",
       ariaLabel: "Frame",
@@ -38,9 +46,34 @@ export class Timeline {
     this.#cursor.style.left = `${this.#x(index + 0.5)}px`;
   }
 
+  /** Takes up the clip's new frames. */
+  refresh() {
+    this.#plots = plotsOf(this.#clip);
+    this.#choose(this.#plots.find(({ name }) => name === this.#plot?.name));
+  }
+
+  #choose(plot = this.#plots[0]) {
+    this.#plot = plot;
+    const button = (own) =>
+      el(
+        "button",
+        {
+          title: `${own.title} (P)`,
+          ariaPressed: own === plot,
+          onclick: () => this.#choose(own),
+          onmousedown: (event) => event.preventDefault(),
+        },
+        own.name,
+      );
+    fill(this.chooser, this.#plots.map(button));
+    this.element.ariaDescription = plot.title;
+    this.render();
+  }
+
   render() {
     const context = freshContext(this.#canvas);
     const bandTop = this.element.clientHeight - AXIS_HEIGHT - BAND_HEIGHT;
+    this.#drawChanges(context, bandTop + BAND_HEIGHT + 3);
     this.#drawGraph(context, bandTop - NOTE_HEIGHT - 8);
     this.#drawNotes(context, bandTop - NOTE_HEIGHT / 2 - 1);
     this.#drawBand(context, bandTop);
@@ -56,21 +89,29 @@ export class Timeline {
     return MARGIN.left + index * this.#frameWidth;
   }
 
+  #drawChanges(context, bottom) {
+    const { frames, before } = this.#clip;
+    context.fillStyle = `${LOOKS.edited.colour}38`;
+    for (const [start, end] of runs(frames.map((_, index) => before.has(index)))) {
+      const width = Math.max(this.#x(end) - this.#x(start), 2);
+      context.fillRect(this.#x(start), MARGIN.top - 4, width, bottom - MARGIN.top + 4);
+    }
+    const corner = [this.#x(frames.length), 9];
+    if (before.size) label(context, "Shaded: the last edit", corner, LOOKS.edited.colour, "right");
+  }
+
   #drawGraph(context, bottom) {
-    const { title, values } = plotted(this.#clip);
-    const highest = values.reduce((most, value) => Math.max(most, value ?? 0), 1);
-    const step = roundStep(highest / 1.5);
-    const y = (value) => bottom - (value / highest) * (bottom - MARGIN.top);
+    const { title, values } = this.#plot;
+    const [lowest, highest] = rangeOf(values);
+    const step = roundStep((highest - lowest) / 2);
+    const y = (value) =>
+      bottom - clamp((value - lowest) / (highest - lowest), 0, 1) * (bottom - MARGIN.top);
     label(context, title, [MARGIN.left, 9], FAINT);
-    for (let count = 0; count * step <= highest; count += 1) {
+    for (let count = Math.ceil(lowest / step); count * step <= highest; count += 1) {
+      const level = Number((count * step).toPrecision(6));
       context.fillStyle = RULE;
-      context.fillRect(
-        MARGIN.left,
-        Math.round(y(count * step)),
-        this.#x(values.length) - MARGIN.left,
-        1,
-      );
-      label(context, `${count * step}`, [MARGIN.left - 8, y(count * step)], FAINT, "right");
+      context.fillRect(MARGIN.left, Math.round(y(level)), this.#x(values.length) - MARGIN.left, 1);
+      label(context, `${level}`, [MARGIN.left - 8, y(level)], FAINT, "right");
     }
     const [width, { frames, content }] = [this.#frameWidth, this.#clip];
     const point = (index) => [MARGIN.left + (index + 0.5) * width, y(values[index])];
@@ -110,24 +151,37 @@ export class Timeline {
       label(context, "✓", [this.#x(index + 0.5), y], INK, "center");
   }
 
+  /** In seconds where frames have times. */
   #drawAxis(context, y) {
-    label(context, "Frame", [MARGIN.left - 14, y], FAINT, "right");
-    const step = Math.max(roundStep(160 / this.#frameWidth), 1);
-    for (let index = 0; index < this.#clip.frames.length; index += step) {
-      label(context, `${index}`, [this.#x(index + 0.5), y], FAINT, "center");
-    }
+    const { frames, content } = this.#clip;
+    const isTimed = !content.stills && frames.at(-1).time > frames[0].time;
+    const places = frames.map(({ time }, index) => (isTimed ? time : index));
+    const perPixel = (places.at(-1) - places[0] || 1) / (this.#frameWidth * frames.length);
+    const step = Math.max(roundStep(160 * perPixel), isTimed ? 0.001 : 1);
+    label(context, isTimed ? "Time, s" : "Frame", [MARGIN.left - 14, y], FAINT, "right");
+    let next = Math.ceil(places[0] / step);
+    places.forEach((place, index) => {
+      if (place < next * step - 1e-6) return;
+      next = Math.floor(place / step + 1e-6) + 1;
+      // The tick lies between this frame and the one before.
+      const tick = (next - 1) * step;
+      const short = index ? (place - tick) / (place - places[index - 1]) : 0;
+      const text = `${Number(tick.toPrecision(8))}`;
+      label(context, text, [this.#x(index + 0.5 - short), y], FAINT, "center");
+    });
   }
 }
 
-/** A cross-section has no length, so its place down the image is plotted. */
-function plotted({ content, frames, isCrossSection }) {
-  const unit = content.spacing_mm ? "mm" : "px";
-  if (isCrossSection) {
-    const values = frames.map(({ tip }) => tip && tip[1] * (content.spacing_mm?.[1] ?? 1));
-    return { title: `Cross-section's y (${unit})`, values };
-  }
-  const values = frames.map((frame) => (content.spacing_mm ? frame.lengthMm : frame.lengthPx));
-  return { title: `Inserted length in view (${unit})`, values };
+/** From zero, and without the few wild values that would flatten all the rest. */
+function rangeOf(values) {
+  const sorted = values.filter((value) => value !== null).sort((a, b) => a - b);
+  const spare = Math.floor(sorted.length * 0.03);
+  const [low, high] = [Math.min(sorted[spare] ?? 0, 0), Math.max(sorted.at(-1 - spare) ?? 0, 0)];
+  const slack = (high - low) / 3;
+  return [
+    Math.min(Math.max(sorted[0] ?? 0, low - slack), 0),
+    Math.max(Math.min(sorted.at(-1) ?? 0, high + slack), 1),
+  ];
 }
 
 /** Each stretch of one value that is not false, as [start, end). */

@@ -1,7 +1,8 @@
 // An image that zooms and pans, under an overlay that brightness and contrast leave alone.
 
 import { clamp, el, followPointer, freshContext, pointerPosition } from "dom.js";
-import { add, subtract } from "vectors.js";
+import { INK, marker } from "drawing.js";
+import { add, scale, subtract } from "vectors.js";
 
 /** How near, in screen pixels, a press must be to take hold of a mark. */
 export const REACH = 14;
@@ -9,7 +10,10 @@ export const REACH = 14;
 export class Viewport {
   /** Draws the overlay, in screen pixels. */
   draw = () => {};
-  /** Returns `{move, release}` to take over a press, or null to let it pan. Points are the image's. */
+  /**
+   * Returns `{move, release, cancel}` to take over a press, or null to let it pan. They are told
+   * how far the pointer has gone in the image, so that a mark never jumps to it.
+   */
   grab = () => null;
   onClick = () => {};
   /** Words for the point under the pointer. */
@@ -18,6 +22,11 @@ export class Viewport {
   onScroll = null;
   /** Width and height on screen. */
   size = [0, 0];
+  /** The point that the keyboard aims at, and where that starts if not in the middle. */
+  aim = null;
+  aimFrom = () => null;
+  /** The size of one unit along x and y, which need not be equal. */
+  spacing;
 
   #image = el("canvas.image");
   #overlay = el("canvas.overlay");
@@ -25,14 +34,13 @@ export class Viewport {
   #hint = el("p.hint", { hidden: true });
   #picture = null;
   #extent = [0, 0, 1, 1];
-  #spacing;
+  #isOverlaid = true;
   #zoom = 1;
   #pan = [0, 0];
   #scrolled = 0;
 
-  /** `spacing` is the size of one unit along x and y, which need not be equal. */
   constructor(name, spacing = [1, 1]) {
-    this.#spacing = spacing;
+    this.spacing = spacing;
     this.element = el(
       "div.viewport",
       { role: "img", ariaLabel: name },
@@ -63,15 +71,29 @@ export class Viewport {
   }
 
   showOverlay(shown) {
+    this.#isOverlaid = shown;
     this.#overlay.style.visibility = shown ? "" : "hidden";
+  }
+
+  /** Moves the keyboard's aim by screen pixels. */
+  aimBy(shift) {
+    const from = this.aim ?? this.aimFrom() ?? this.toImage(scale(this.size, 0.5));
+    this.aim = this.toImage(add(this.toScreen(from), shift));
+    this.#readout.value = this.describe(this.aim);
+    this.render();
+  }
+
+  clickAim() {
+    if (this.aim && this.#picture) this.onClick(this.aim, this.toScreen(this.aim));
+    else this.aimBy([0, 0]);
   }
 
   /** Screen pixels for one unit along x and y. */
   get scale() {
     const fits = this.size.map(
-      (side, axis) => side / ((this.#extent[axis + 2] - this.#extent[axis]) * this.#spacing[axis]),
+      (side, axis) => side / ((this.#extent[axis + 2] - this.#extent[axis]) * this.spacing[axis]),
     );
-    return this.#spacing.map((spacing) => spacing * Math.min(...fits) * this.#zoom);
+    return this.spacing.map((spacing) => spacing * Math.min(...fits) * this.#zoom);
   }
 
   get #origin() {
@@ -105,24 +127,45 @@ export class Viewport {
     const [image, overlay] = [this.#image, this.#overlay].map(freshContext);
     if (!this.#picture || !this.size.every(Boolean)) return;
     const { bitmap, covers } = this.#picture;
+    this.#keepInView(covers);
     const corner = this.toScreen(covers);
     image.imageSmoothingQuality = "medium";
     image.drawImage(bitmap, ...corner, ...subtract(this.toScreen(covers.slice(2)), corner));
     this.draw(overlay);
+    if (this.aim) marker(overlay, this.toScreen(this.aim), { colour: INK, shape: "cross" }, 8, 1);
+  }
+
+  /** A pan never takes the whole picture off the screen. */
+  #keepInView(covers) {
+    const [start, end] = [covers, covers.slice(2)].map(this.toScreen);
+    this.#pan = this.#pan.map((pan, axis) => {
+      const least = Math.min(40, end[axis] - start[axis], this.size[axis]) / 2;
+      return pan + clamp(0, least - end[axis], this.size[axis] - least - start[axis]);
+    });
+  }
+
+  /** What is hidden cannot be taken hold of. */
+  #hold(position) {
+    return this.#picture && this.#isOverlaid ? this.grab(this.toImage(position), position) : null;
   }
 
   #press(start) {
-    const held = this.#picture && this.grab(this.toImage(start), start);
-    const panFrom = this.#pan;
+    const [held, from, panFrom] = [this.#hold(start), this.toImage(start), this.#pan];
+    const shiftTo = (position) => subtract(this.toImage(position), from);
     return {
       move: (position) => {
-        if (held) held.move(this.toImage(position));
+        if (held) held.move(shiftTo(position));
         else this.#pan = add(panFrom, subtract(position, start));
         this.render();
       },
       release: (position, dragged) => {
-        if (dragged) held?.release(this.toImage(position));
-        else if (this.#picture) this.onClick(this.toImage(position), position);
+        if (dragged) held?.release(shiftTo(position));
+        else if (this.#picture) this.onClick(from, start);
+        this.render();
+      },
+      cancel: () => {
+        held?.cancel();
+        this.render();
       },
     };
   }
@@ -130,7 +173,7 @@ export class Viewport {
   #hover(position) {
     if (!this.#picture) return;
     this.#readout.value = this.describe(this.toImage(position));
-    this.element.classList.toggle("holdable", Boolean(this.grab(this.toImage(position), position)));
+    this.element.classList.toggle("holdable", Boolean(this.#hold(position)));
   }
 
   #wheel(event) {

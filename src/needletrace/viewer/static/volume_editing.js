@@ -1,6 +1,6 @@
 // Corrections to a volume: move a shaft or a tip; add, delete, rename and approve needles.
 
-import { el } from "dom.js";
+import { counted, el, fill } from "dom.js";
 import { line, LOOKS, marker } from "drawing.js";
 import { Tools } from "editor.js";
 import { add, dot, pointAlong, scale, subtract } from "vectors.js";
@@ -14,38 +14,66 @@ const HINTS = {
 export function editVolume({ shell, editor, grid, implant, player, slices, straights, goTo }) {
   let firstClick = null;
   let drag = null;
-  const tools = new Tools(shell, (tool) => {
+  /** The names of needles whose approval is still on its way. */
+  const approving = new Set();
+  const tools = new Tools(shell, slices.viewport, (tool) => {
     firstClick = null;
     slices.viewport.hint(HINTS[tool]);
-    slices.viewport.render();
   });
-  const send = (action, fields = {}) =>
-    editor.send({ action, id: implant.selected?.id, ...fields });
-  editor.onSaved = ({ content }) => implant.update(content);
+  // An edit that is still on its way may give this needle's name to another.
+  const send = (action, fields = {}, needle = implant.selected) =>
+    editor.send({ action, ...fields }, () => ({
+      id: needle && (implant.entering(needle.path_mm.at(-1)) ?? needle).id,
+    }));
+  editor.onSaved = ({ content, place }, { action, name }) => {
+    const renamed = implant.update(content);
+    const own = implant.entering(place);
+    if (own && ["add", "undo", "redo"].includes(action)) goTo(own);
+    const others = renamed.filter((needle) => needle !== own);
+    const isRenamed = action === "add" || (name === undefined && renamed.includes(own));
+    return [
+      isRenamed && own && `It is named ${own.id}.`,
+      others.length && `${counted(others.length, "other name")} changed.`,
+      own?.why_no_contour && `It gets no contour: ${own.why_no_contour}.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
+  };
 
   /** Lets a view's needles be dragged. `target(hold, point)` is where the held point goes. */
-  const allowDrags = (view, target) => {
-    view.viewport.grab = (start, position) => {
+  const allowDrags = (view, placeOf, target) => {
+    view.viewport.grab = (_, position) => {
       const hold = !tools.armed && view.pick(position);
       if (!hold) return null;
+      const start = placeOf(hold);
       return {
-        move: (point) => (drag = { view, start, point }),
-        release: async (point) => {
-          const move = { id: hold.needle.id, from_mm: hold.point, to_mm: target(hold, point) };
-          await send(hold.isTip ? "move-tip" : "move-shaft", move);
+        move: (shift) => (drag = { view, start, point: add(start, shift) }),
+        cancel: () => (drag = null),
+        release: async (shift) => {
+          const move = { from_mm: hold.point, to_mm: target(hold, add(start, shift)) };
+          implant.select(implant.entering(hold.needle.path_mm.at(-1)));
+          await send(hold.isTip ? "move-tip" : "move-shaft", move, hold.needle);
           drag = null;
           view.viewport.render();
         },
       };
     };
   };
-  // A tip between two slices keeps its depth when it is dragged within the nearer one.
-  allowDrags(slices, (hold, pixel) => {
-    const inSlice = slices.toMm(pixel);
-    return add(inSlice, scale(grid.normal, dot(subtract(hold.point, inSlice), grid.normal)));
-  });
+  // A point between two slices keeps its depth when it is dragged within the nearer one.
+  allowDrags(
+    slices,
+    (hold) => grid.toPixel(hold.point, player.index),
+    (hold, pixel) => {
+      const inSlice = slices.toMm(pixel);
+      return add(inSlice, scale(grid.normal, dot(subtract(hold.point, inSlice), grid.normal)));
+    },
+  );
   straights.forEach((view) =>
-    allowDrags(view, (hold, [x, y]) => view.ribbon.toMm([hold.isTip ? x : hold.x, y])),
+    allowDrags(
+      view,
+      (hold) => [hold.isTip ? 0 : hold.x, 0],
+      (hold, [x, y]) => view.ribbon.toMm([hold.isTip ? x : hold.x, y]),
+    ),
   );
 
   const endHere = () => {
@@ -53,23 +81,49 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     const point = grid.crossing([pointAlong(path, -60), ...path], player.index);
     if (point) send("move-tip", { to_mm: point });
     else
-      shell.complain(
+      shell.announce(
         `Needle ${implant.selected.id} does not point through this slice. Drag its tip instead.`,
       );
   };
-  const approve = () => {
-    const { approved } = implant.selected;
-    send("approve", { approved: !approved });
-    if (!approved) goTo(implant.neighbour(1));
+  const approve = async () => {
+    if (!renaming && isTyped()) rename();
+    if (renaming && !(await renaming)) return;
+    const { id, approved } = implant.selected;
+    if (!approved && !approving.has(id)) {
+      approving.add(id);
+      send("approve").then(() => approving.delete(id));
+    }
+    const next = implant.neighbour(1, (needle) => !needle.approved && !approving.has(needle.id));
+    if (next) goTo(next);
+    else if (approved) shell.announce("Every needle is approved.");
+  };
+  // Nothing is selected afterwards, so that a second press deletes no other needle.
+  const remove = () => {
+    send("delete");
+    implant.select(null);
   };
   const name = el("input", { type: "text", ariaLabel: "Name", maxLength: 64 });
-  const rename = (event) => {
-    event.preventDefault();
+  const names = el("datalist", { id: "names" });
+  name.setAttribute("list", names.id);
+  const isTyped = () => name.value.trim() !== implant.selected.id;
+  let renaming = null;
+  const rename = () => {
     name.blur();
-    send("rename", { name: name.value });
+    renaming = send("rename", { name: name.value, swap: true }).finally(() => {
+      name.value = name.defaultValue;
+      renaming = null;
+    });
   };
-  name.addEventListener("keydown", ({ key }) => key === "Escape" && name.blur());
-  shell.shortcut("r", "Rename the needle", () => {
+  const submit = (event) => {
+    event.preventDefault();
+    rename();
+  };
+  name.addEventListener("keydown", ({ key }) => {
+    if (key !== "Escape") return;
+    name.value = name.defaultValue;
+    name.blur();
+  });
+  shell.shortcut("r", "Rename the needle, or swap names with another", () => {
     name.focus();
     name.select();
   });
@@ -78,17 +132,26 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     tools.button("one", "Add: 1 click", "a", "Add a needle with one click"),
     tools.button("two", "Add: 2 clicks", "Shift+a", "Add a needle with two clicks"),
   ];
-  const approval = shell.button("Approve", "c", approve, "Approve the needle and go to the next");
+  const unapprove = () => send("approve", { approved: false });
   const ofSelected = [
-    shell.button("Tip here", "t", endHere, "End the needle at this slice"),
-    shell.button("Delete", "Delete", () => send("delete"), "Delete the needle"),
-    approval,
+    shell.editButton("Tip here", "t", endHere, "End the needle at this slice"),
+    shell.editButton("Delete", "Delete", remove, "Delete the needle"),
+    shell.editButton("Approve", "c", approve, "Approve the needle and go to the next"),
+    shell.editButton("Withdraw", "Shift+c", unapprove, "Withdraw the needle's approval"),
   ];
   const renamer = el("button", { type: "submit" }, "Rename");
   const refresh = () => {
-    [...ofSelected, name, renamer].forEach((control) => (control.disabled = !implant.selected));
-    name.value = implant.selected?.id ?? "";
-    approval.textContent = implant.selected?.approved ? "Unapprove" : "Approve";
+    const { selected, needles, missing } = implant;
+    [...ofSelected, name, renamer].forEach((control) => (control.disabled = !selected));
+    ofSelected.at(-1).disabled = !selected?.approved;
+    // What is being typed outlasts the saving of an earlier edit.
+    if (name.defaultValue !== (selected?.id ?? ""))
+      name.value = name.defaultValue = selected?.id ?? "";
+    const choices = [...missing, ...needles.map(({ id }) => id)];
+    fill(
+      names,
+      choices.map((value) => el("option", { value })),
+    );
   };
   implant.onChange(refresh);
   refresh();
@@ -97,9 +160,8 @@ export function editVolume({ shell, editor, grid, implant, player, slices, strai
     element: el(
       "section.edits",
       {},
-      el("div.buttons", {}, adders),
-      el("div.buttons.three", {}, ofSelected),
-      el("form", { onsubmit: rename }, name, renamer),
+      el("div.buttons", {}, adders, ofSelected),
+      el("form", { onsubmit: submit }, name, names, renamer),
     ),
     /** Whether an armed tool used this click. */
     takeClick(point) {

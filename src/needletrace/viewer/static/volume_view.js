@@ -9,6 +9,7 @@ import { Player } from "player.js";
 import { SceneView } from "scene_view.js";
 import { SliceView } from "slice_view.js";
 import { StraightView } from "straight_view.js";
+import { mix } from "vectors.js";
 import { editVolume } from "volume_editing.js";
 
 const MARGIN_MM = 14;
@@ -19,8 +20,11 @@ export async function showVolume({ shell, editor, pictures, content }) {
   const player = new Player(pictures, grid.sliceCount);
   const goTo = (needle) => {
     if (!needle) return;
-    implant.select(needle);
-    player.seek(grid.sliceOf(needle.path_mm[0]));
+    const isFound = implant.needles.includes(needle);
+    implant.select(isFound ? needle : null, isFound ? null : needle);
+    // A needle that was missed may stop short of its planned tip.
+    const [tip, entry] = [needle.path_mm[0], needle.path_mm.at(-1)];
+    player.seek(grid.sliceOf(isFound ? tip : mix(tip, entry, 0.4)));
   };
   const slices = new SliceView(grid, implant, player);
   const straights = [0, 1].map((side) => new StraightView(grid, side));
@@ -51,10 +55,11 @@ export async function showVolume({ shell, editor, pictures, content }) {
   shell.shortcut("ArrowDown", "Next needle", () => goTo(implant.neighbour(1)));
 
   const showNeedles = () => {
+    const shown = implant.selected ?? implant.sought;
     shell.describe(facts(grid, implant, content));
     table.render();
-    fill(figures, describeNeedle(implant.selected));
-    if (table.hasVoxels) straights.forEach((view) => view.show(implant.selected));
+    fill(figures, describeNeedle(shown));
+    if (table.hasVoxels) straights.forEach((view) => view.show(shown));
     slices.viewport.render();
     scene.render();
   };
@@ -73,7 +78,7 @@ export async function showVolume({ shell, editor, pictures, content }) {
   const ribbons = el(
     "section.ribbons",
     {},
-    caption("Straightened, from two sides (mm before the tip)"),
+    caption("Straightened from two sides, in mm"),
     ribbonViews,
   );
   shell.main.append(

@@ -1,0 +1,1 @@
+"""Finds the best track through a tip that a person placed."""
