@@ -7,12 +7,14 @@ import threading
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
 from cyclopts import Parameter
 
 from needletrace.cli import options
+from needletrace.cli.review import announce
 from needletrace.cli.track import TrackOptions
 
 if TYPE_CHECKING:
@@ -31,6 +33,10 @@ def live(
     keep_margins: Annotated[
         bool, Parameter(help="Record the screen's margins too. They may show a patient's name.")
     ] = False,
+    show: Annotated[
+        bool, Parameter(help="Show the stream and the tip in the browser. A click sets the entry.")
+    ] = False,
+    no_browser: Annotated[bool, Parameter(help="With --show, only print the address.")] = False,
     choices: TrackOptions = TrackOptions(),
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
@@ -54,6 +60,7 @@ def live(
         overwrite=overwrite,
         report=not no_report,
         keep_margins=keep_margins,
+        show=show and partial(announce, no_browser=no_browser),
         notify=display.notices.put,
     )
     with display, closing(updates), suppress(KeyboardInterrupt):

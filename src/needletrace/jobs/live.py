@@ -33,6 +33,7 @@ def track_live(
     overwrite: bool = False,
     report: bool = True,
     keep_margins: bool = False,
+    show: bool | Callable[[str], object] = False,
     notify: Callable[[str], None] = lambda notice: None,
 ) -> Generator[LiveUpdate, None, None]:
     """Yields an update for the newest frame, or `no-signal` twice a second while none comes.
@@ -52,6 +53,9 @@ def track_live(
         and whether it gets report.html at the end.
     keep_margins
         Record the screen round the ultrasound too, though it may show a patient's name.
+    show
+        Serve the viewer on the stream, to this computer. `notify` is told its address, or `show`
+        is if it is a function, such as `webbrowser.open`.
     notify
         Is told in words where the server listens, and when tracking starts afresh.
 
@@ -72,7 +76,7 @@ def track_live(
     follower = Follower(recorded, tracker_for, notify)
     update = LiveUpdate(point=point)
     with ExitStack() as running:
-        recorder = server = None
+        recorder = server = screen = None
         if out is not None:
             recorder = Recorder(
                 Path(out),
@@ -88,6 +92,12 @@ def track_live(
             server = running.enter_context(Server(serve_host, serve, inbox.hear))
             notify("Serving on {}:{}.".format(*server.address))
             running.callback(lambda: server.send(messages_for(_silence(update, inbox, "stopped"))))
+        if show:
+            from needletrace.viewer.live_screen import LiveScreen  # Flask is slow to import.
+
+            screen = LiveScreen(recorded)
+            address = running.enter_context(screen.serving())
+            show(address) if callable(show) else notify(f"Showing on {address}")
         for warning in warnings:
             notify(warning)
         running.enter_context(frames.running(inbox))
@@ -103,6 +113,8 @@ def track_live(
                 depth_mm = (
                     inbox.depth_mm if arrival.frame.depth_mm is None else arrival.frame.depth_mm
                 )
+                if screen and (clicked := screen.take_entry()):
+                    follower.set_entry(*clicked)
                 step = follower.step(arrival, depth_mm)
                 update = _answer(_silence(update, inbox, ""), arrival, step)
             if server:
@@ -111,6 +123,9 @@ def track_live(
                 update = replace(update, latency_s=time.perf_counter() - arrival.arrived_s)
                 if recorder:
                     recorder.add(step, arrival.space)
+            if screen:
+                shown = (step.frame.pixels, step.settings) if step else None
+                screen.show(update.estimate, update.reason, shown, [*warnings, *follower.warnings])
             yield update
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from needletrace.core.arrays import Pair
 from needletrace.core.clip import Frame
 from needletrace.core.images import GreyScale, to_grey
 from needletrace.core.settings import TrackSettings
@@ -22,7 +23,7 @@ class TrackedFrame:
     frame: Frame
     estimate: Estimate
     settings: TrackSettings
-    """With the entry and spacing in force. One object for as long as the geometry lasts."""
+    """With the entry and spacing in force. One object for as long as they last."""
     model_version: str | None
     networks: dict[str, str]
     stamp_s: float | None
@@ -73,6 +74,17 @@ class Follower:
         self._count += 1
         versions = self._tracker.model_version, self._tracker.networks
         return TrackedFrame(frame, estimate, self._settings, *versions, stamp_s)
+
+    def set_entry(self, entry_px: Pair | None, shape: tuple[int, ...]) -> None:
+        """Go on with an entry from an image of that shape, unless the shape has changed."""
+        if self._last and self._last.frame.pixels.shape[:2] == shape:
+            self._settings = replace(self._settings, entry_px=entry_px)
+            self._tracker.set_entry(entry_px)
+            self._notify(
+                "The entry is now {:.0f},{:.0f}.".format(*entry_px)
+                if entry_px
+                else "No entry is set."
+            )
 
     def _interval_s(self, arrival: Arrival) -> float | None:
         """The time since the last frame, or None after a break."""

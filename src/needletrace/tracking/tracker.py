@@ -125,6 +125,11 @@ class Tracker:
         self._shape: tuple[int, ...] | None = None
         self._clock_s = -math.inf
 
+    def set_entry(self, entry_px: Pair | None) -> None:
+        """Go on with another entry, as after a break."""
+        self._setup = replace(self._setup, entry_px=checked_point(entry_px, "entry_px"))
+        self.reset(keep_scale=True)
+
     def update(
         self,
         frame: Pixels,
