@@ -39,6 +39,7 @@ bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/steering.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/viewer_speed.py
+	$(BIN)/python benchmarks/review_edits.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 is needed. Name it, as in: make PYTHON=/usr/bin/python3.11")'

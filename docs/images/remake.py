@@ -46,7 +46,7 @@ def main() -> None:
         command("locate", volume / "volume.nrrd", *plan, "--out", volume / "result")
 
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 680})
+        page = browser.new_page(viewport={"width": 1280, "height": 760})
         with needletrace.review(clip / "result") as address:
             page.goto(address)
             page.locator(".timeline").click(position={"x": 1150, "y": 40})
