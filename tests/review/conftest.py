@@ -209,7 +209,7 @@ class Tab:
     def __init__(self, address):
         self.root, self.query = address.split("?")
         self.page = Page(self.request("")[1].decode())
-        self.revision = self.page.content["review"]["revision"]
+        self.revision = self.page.content.get("review", {}).get("revision")
 
     def request(self, path, body=None, query=None):
         url = f"{self.root}{path}?{self.query if query is None else query}"
