@@ -60,7 +60,8 @@ def saved_clip(tmp_path_factory):
             truth = replace(truth, status="predicted", tip_px=(160.0, 20.0), shaft_px=None)
         if truth.frame == 31:
             truth = replace(truth, status="uncertain", reason="rival")
-        estimates.append(replace(truth, source=f"={truth.frame}.png"))
+        bend = 0.002 if truth.tip_px else None
+        estimates.append(replace(truth, source=f"={truth.frame}.png", curvature_per_mm=bend))
     Track(header, tuple(estimates)).save(home / "result", report=True)
     return Saved(home / "result", home / "frames", simulated.truth)
 
