@@ -75,7 +75,7 @@ def train_spot_network(
     with torch.no_grad():
         empty = (_patches(Draws(seed, at, 7), unseen, needles=0)[:2] for at in range(count // 8))
         highest = [network(*map(Tensor, each)).max() for each in empty if len(each[0])]
-        network.last.bias -= float(np.quantile(highest or [0], 1 - _FALSE_ALARMS))
+        network.last.bias.sub_(float(np.quantile(highest or [0], 1 - _FALSE_ALARMS)))
     return exported(
         network,
         {"patches": torch.zeros(1, 1, PATCH_CELLS, PATCH_CELLS), "rises": torch.zeros(1, 2)},

@@ -23,6 +23,7 @@ _PEAKS = 32
 _ECHO_REACH = np.array([28, 14])
 _GREY_NOISE = 14.0
 _EDGE_CELLS = 5
+_ORDINARY_STANDING, _ODDS_A_STANDING = 2.6, 4.0
 LEAST_LOG_ODDS = -5.0
 """A spot that is being followed, or was pointed at, is kept down to this."""
 
@@ -50,6 +51,9 @@ def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> li
     if not len(peaks):
         return []
     log_odds = network.run(patches=patches.astype(np.float32), rises=rises)[0]
+    # In water or gel any speck looks like a needle, and only its strength tells it from one.
+    standing = (rises[:, 0] / (rises[:, 1] + _GREY_NOISE) - _ORDINARY_STANDING).clip(0)
+    log_odds = log_odds + _ODDS_A_STANDING * (2 * standing - standing.max())
     peaks_px = ((peaks + 0.5) * cell_px + (left, top)).astype(int)
     spots = []
     for index in _separate(peaks, log_odds)[:count]:
