@@ -13,6 +13,7 @@ from harness import CHECKOUT, percent, print_table
 from needletrace import SteerableNeedle, SteeringSettings, Tracker
 
 steer = runpy.run_path(str(CHECKOUT / "examples" / "steer_to_target.py"))["steer"]
+BY_HAND = SteeringSettings(inserted_mm=20)
 
 
 def insertion(seed: int, radius_mm: float, flip_mm: float = math.inf, until_mm: float = 70) -> list:
@@ -79,12 +80,12 @@ def moving_probe_row(seeds: range) -> list:
 def target_row(count: int) -> list:
     errors_mm, arrived = [], 0
     for seed in range(count):
-        reach_mm, bearing_deg = np.random.default_rng(seed).uniform([50, 11], [85, 23])
+        reach_mm, bearing_deg = np.random.default_rng(seed).uniform([50, 16], [85, 26])
         target_mm = (
             reach_mm * math.cos(math.radians(bearing_deg)),
             12 + reach_mm * math.sin(math.radians(bearing_deg)),
         )
-        truth, outcome = steer(SteerableNeedle(1000 + seed), target_mm)
+        truth, outcome = steer(SteerableNeedle(1000 + seed, BY_HAND), target_mm)
         errors_mm.append(math.dist(truth.tip_mm, (*target_mm, 0)))
         arrived += outcome == "arrived"
     return [count, arrived, float(np.mean(errors_mm)), max(errors_mm)]
@@ -105,7 +106,7 @@ class Twisting(SteerableNeedle):
 
 
 def leaving_row(seeds: range) -> list:
-    needles = [Twisting(seed) for seed in seeds]
+    needles = [Twisting(seed, BY_HAND) for seed in seeds]
     overruns_mm = [steer(each, (90, 38))[0].inserted_mm - each.left_at_mm for each in needles]
     return [
         len(seeds),

@@ -34,5 +34,7 @@ def steer(needle, target_mm):
 
 if __name__ == "__main__":
     target_mm = 70.0, 28.0
-    truth, outcome = steer(needletrace.SteerableNeedle(seed=1), target_mm)
+    # A shorter stub at rest is often `uncertain`, and would then never be moved.
+    settings = needletrace.SteeringSettings(inserted_mm=20)
+    truth, outcome = steer(needletrace.SteerableNeedle(1, settings), target_mm)
     print(f"{outcome}, {math.dist(truth.tip_mm, (*target_mm, 0)):.2f} mm from the target")

@@ -103,7 +103,7 @@ def test_a_tip_that_stalls_while_the_robot_goes_on_is_placed_by_its_depth(status
         shaft_px = np.array([[2.0 * min(depth_mm, 25), 40], [0, 40]])
         shown = Sighting(status if depth_mm > 25 else "seen", 0.9, shaft_px, 2.0, "shadow")
         judged = check.judged(shown, depth_mm + 7, check)
-        assert (judged.status == "seen") == (depth_mm <= (28 if status == "seen" else 25))
+        assert (judged.status == "seen") == (depth_mm <= (27 if status == "seen" else 25))
     assert (judged.status, judged.reason) == ("predicted", reason)
     assert judged.shaft_px[0] == pytest.approx([120, 40])
 

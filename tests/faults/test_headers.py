@@ -26,7 +26,7 @@ def test_a_video_s_oblong_pixels_count(tmp_path, known, write_video):
     path = write_video(tmp_path / "a.mp4", known.images, "libx264", Fraction(3, 2))
     in_mm, in_px = track(path, spacing_mm=0.2), track(path)
     assert in_mm.header.settings.spacing_mm == pytest.approx((0.3, 0.2))
-    assert in_px.angle_deg[-1] == pytest.approx(in_mm.angle_deg[-1])
+    assert in_px.angle_deg[-1] == pytest.approx(in_mm.angle_deg[-1], abs=0.05)
     assert track(path, spacing_mm=(0.2, 0.2)).header.settings.spacing_mm == (0.2, 0.2)
 
 

@@ -22,9 +22,10 @@ def test_columns_and_values(tmp_path):
     assert (tmp_path / "track.csv").read_text().splitlines() == [
         "frame,source,time_s,status,tip_x_px,tip_y_px,tip_x_mm,tip_y_mm,tip_r95_px,angle_deg,"
         "length_px,length_mm,speed_mm_s,curvature_per_mm,confidence,reason,"
-        "world_x_mm,world_y_mm,world_z_mm",
-        "0,,,absent,,,,,,,,,,,0.0,no-needle,,,",
-        "1,'=b.png,0.04,seen,10.5,20.0,2.1,2.0,3.0,-45.0,9,2,-1,0.01,0.9,,,,",
+        "world_x_mm,world_y_mm,world_z_mm,entry_x_px,entry_y_px,tip_r95_mm,"
+        "curvature_r95_per_mm,deflection_mm,target_distance_mm,target_miss_mm",
+        "0,,,absent,,,,,,,,,,,0.0,no-needle,,,,,,,,,,",
+        "1,'=b.png,0.04,seen,10.5,20.0,2.1,2.0,3.0,-45.0,9,2,-1,0.01,0.9,,,,,0.0,3.25,,,,,",
     ]
     header, (first, seen) = read_track(tmp_path)
     assert (header, first, replace(seen, shaft_px=None)) == (

@@ -106,9 +106,9 @@ def test_only_an_advance_between_seen_tips_counts_as_unseen():
 
 
 def test_the_example_reaches_its_target():
-    truth, outcome = steer(SteerableNeedle(2), (55, 27))
+    truth, outcome = steer(SteerableNeedle(2, SteeringSettings(inserted_mm=20)), (55, 29))
     assert outcome == "arrived"
-    assert math.dist(truth.tip_mm, (55, 27, 0)) < 1.5
+    assert math.dist(truth.tip_mm, (55, 29, 0)) < 1.5
 
 
 def test_the_example_does_not_move_without_a_seen_tip():

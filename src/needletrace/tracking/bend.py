@@ -14,7 +14,7 @@ _BREAKS = np.linspace(0.12, 0.88, 20)
 # Speckle and tissue move several neighbouring points together.
 _POINTS_TO_ONE_OPINION = 3.0
 _BREAK_EVIDENCE = 12.0
-_SHARPEST_TURN_RAD = 1.0
+_SHARPEST_TURN_RAD = 0.55
 """Before looking, a needle turns by about this much over the usual image's size."""
 
 

@@ -14,7 +14,12 @@ from needletrace.simulation.imaging.backgrounds import Background, invented
 from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.painting.cross_section import paint_cross_section
 from needletrace.simulation.painting.grounds import draw_ground
-from needletrace.tracking.out_of_plane.spots import CELLS, PATCH_CELLS, peaks_and_patches
+from needletrace.tracking.out_of_plane.spots import (
+    CELLS,
+    JUDGED_PEAKS,
+    PATCH_CELLS,
+    peaks_and_patches,
+)
 from needletrace.training.layers import Block, exported
 from needletrace.training.loop import Progress, Schedule, channels_last, fit, quick_precision
 
@@ -107,5 +112,7 @@ def _patches(
     _, peaks, patches, rises = peaks_and_patches(cells * inside, inside)
     distances = np.linalg.norm(peaks[:, None] - centres, axis=2).min(axis=1, initial=np.inf)
     # A needle's own lobes and tail are neither, and the weaker peaks teach little.
-    kept = (distances < 5) | (distances > 24) & (np.arange(len(peaks)) < (14 if needles else 99))
+    kept = (distances < 5) | (distances > 24) & (
+        np.arange(len(peaks)) < (JUDGED_PEAKS if needles else 99)
+    )
     return patches[kept], rises[kept], distances[kept] < 5
