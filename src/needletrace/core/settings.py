@@ -108,6 +108,12 @@ def checked_scale(scale: Sequence[float] | None) -> tuple[float, ...] | None:
     return tuple(numbers)
 
 
+def row_spacing_mm(scale: Sequence[float], pixel_aspect: float) -> float:
+    """From (x1, y1, x2, y2, mm): two pixels and the distance between them."""
+    x1, y1, x2, y2, length_mm = scale
+    return length_mm / math.hypot((x2 - x1) * pixel_aspect, y2 - y1)
+
+
 def checked_spacing(spacing_mm: float | Pair | None) -> Pair | None:
     if spacing_mm is None:
         return None

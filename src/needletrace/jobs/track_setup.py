@@ -11,7 +11,7 @@ import numpy as np
 from needletrace.core.arrays import Pair, box_size
 from needletrace.core.clip import Clip, Frame, Region
 from needletrace.core.errors import InputError
-from needletrace.core.settings import RowSpacing, TrackSettings
+from needletrace.core.settings import RowSpacing, TrackSettings, row_spacing_mm
 from needletrace.core.track import SURE_CONFIDENCE
 from needletrace.io.recordings.depths import read_depth_log
 from needletrace.io.recordings.opening import overridden, spacing_for
@@ -37,10 +37,7 @@ def completed(settings: TrackSettings, clip: Clip) -> TrackSettings:
             replace(settings, region_px=region.box),
         )
     if settings.scale:
-        x1, y1, x2, y2, length_mm = settings.scale
-        row_mm = length_mm / math.hypot(
-            (x2 - x1) * spacing_for(clip, RowSpacing((1, 1)))[0], y2 - y1
-        )
+        row_mm = row_spacing_mm(settings.scale, spacing_for(clip, RowSpacing((1, 1)))[0])
         if settings.spacing_mm and not math.isclose(settings.spacing_mm[1], row_mm):
             raise InputError("--scale and --spacing give two spacings. Keep one.")
         settings = replace(settings, spacing_mm=RowSpacing((row_mm, row_mm)))

@@ -8,7 +8,7 @@ from typing import Any
 from needletrace.core.arrays import Box, Pair, box_size
 from needletrace.core.clip import Region
 from needletrace.core.errors import InputError
-from needletrace.core.settings import TrackSettings
+from needletrace.core.settings import TrackSettings, row_spacing_mm
 
 NOUNS = {"entry_px": "entry", "spacing_mm": "scale", "crop_px": "crop", "target_px": "target"}
 _SHORTEST_RULER_PX = 10
@@ -54,14 +54,13 @@ def newer_options(document: Mapping[str, Any], automatic: TrackSettings) -> list
 
 def measured_spacing(ends_px: Sequence[Pair], length_mm: float, settings: TrackSettings) -> Pair:
     """From two points a known length apart. A pixel keeps the shape that the file gives it."""
-    (x1, y1), (x2, y2) = ends_px
     if math.dist(*ends_px) < _SHORTEST_RULER_PX:
         raise InputError("Those two points are too close to give a scale. Click ticks far apart.")
     if not length_mm > 0:
         raise InputError(f"{length_mm:g} mm is no length. Type the distance between the two ticks.")
     width, height = pixel_shape(settings)
     aspect = width / height
-    row_mm = length_mm / math.hypot((x2 - x1) * aspect, y2 - y1)
+    row_mm = row_spacing_mm((*ends_px[0], *ends_px[1], length_mm), aspect)
     return float(f"{row_mm * aspect:.6g}"), float(f"{row_mm:.6g}")
 
 
