@@ -1,6 +1,7 @@
-# Every target sets up what it needs in .venv. Only Python 3.11 and make are required.
+# Every target sets up what it needs in .venv. Only Python 3.14 and make are required.
+# ONNX Runtime and GDCM have no build for Python 3.15 yet.
 
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PYTHON ?= $(shell command -v python3.14 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
@@ -42,7 +43,7 @@ bench: .venv/has-tools build/csrt/cv2
 	$(BIN)/python benchmarks/review_edits.py
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 is needed. Name it, as in: make PYTHON=/usr/bin/python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Python 3.14 is needed. Name it, as in: make PYTHON=/usr/bin/python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/has-product: pyproject.toml | $(BIN)/python

@@ -28,14 +28,14 @@ class Case:
     def depths_mm(self) -> Array:
         return self.volume.slice_origins_mm[:, 2]
 
-    def changed(self, move: Callable[[Array], Array] | None = None, **fields: Array) -> "Case":
+    def changed(self, move: Callable[[Array], Array] | None = None, **fields: Array) -> Case:
         """With other fields in the volume, and with `move` applied to the labels' points."""
         labels = self.labels
         if move:
             labels = [replace(each, path_mm=move(resample(each.path_mm, 30))) for each in labels]
         return Case(replace(self.volume, **fields), labels)
 
-    def each_slice(self, change: Callable[[Array], Array]) -> "Case":
+    def each_slice(self, change: Callable[[Array], Array]) -> Case:
         return self.changed(voxels=np.stack([change(image) for image in self.volume.voxels]))
 
     def to_px(self, points_mm: Array) -> Array:

@@ -59,12 +59,12 @@ def check_many(*inputs: Inputs, run: BatchOptions, choices: CheckOptions = Check
 
 
 def _run(
-    job: "Job",
+    job: Job,
     inputs: tuple[Path, ...],
     run: BatchOptions,
     choices: Any,
     keywords: Callable[[Any], dict[str, Any]],
-) -> "list[BatchRow]":
+) -> list[BatchRow]:
     from needletrace.cli.manifest import read_manifest
     from needletrace.jobs import batch as api
 

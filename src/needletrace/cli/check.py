@@ -94,7 +94,7 @@ def check(
     return EXIT_DIFFERS if result.verdict == "differs" else 0
 
 
-def _print_dose(result: "CheckResult") -> None:
+def _print_dose(result: CheckResult) -> None:
     from needletrace.core.check import measure_rows
 
     if result.dose is None:

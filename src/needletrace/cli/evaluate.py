@@ -48,7 +48,7 @@ def evaluate(
         )
 
 
-def _track_lines(score: "TrackScore") -> list[tuple[str, str]]:
+def _track_lines(score: TrackScore) -> list[tuple[str, str]]:
     units = score.units
     lines = [
         ("Labelled frames", f"{score.labelled_frames}, {score.needle_frames} with a needle"),
@@ -77,7 +77,7 @@ def _track_lines(score: "TrackScore") -> list[tuple[str, str]]:
     return lines
 
 
-def _sensor_lines(score: "SensorScore") -> list[tuple[str, str]]:
+def _sensor_lines(score: SensorScore) -> list[tuple[str, str]]:
     rows = ([*row, shift] for row, shift in zip(score.rotation, score.translation_mm, strict=True))
     matrix = [" ".join(f"{value:9.4f}" for value in row) for row in rows]
     return [
@@ -90,7 +90,7 @@ def _sensor_lines(score: "SensorScore") -> list[tuple[str, str]]:
     ]
 
 
-def _volume_lines(score: "VolumeScore") -> list[tuple[str, ...]]:
+def _volume_lines(score: VolumeScore) -> list[tuple[str, ...]]:
     figures = score.to_dict()
     groups = [figures[name] for name in ("all", "fully_visible", "partly_visible")]
     errors = (

@@ -81,7 +81,7 @@ class _Display:
         self._is_terminal = sys.stderr.isatty()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def add(self, update: "LiveUpdate") -> None:
+    def add(self, update: LiveUpdate) -> None:
         self._newest = update
         if update.latency_s is not None:
             self.frames_by_status[update.status] += 1

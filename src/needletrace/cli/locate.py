@@ -109,7 +109,7 @@ def parse_tolerance(text: str) -> list[float]:
     return parse_numbers(text, "--tolerance", (2,), "2,3")
 
 
-def print_verdicts(needles: Iterable["NeedleVerdict"]) -> None:
+def print_verdicts(needles: Iterable[NeedleVerdict]) -> None:
     for each in needles:
         print(
             f"  {each.id} {'differs' if each.verdict == 'differs' else 'is unverified'}: ", end=""
@@ -117,7 +117,7 @@ def print_verdicts(needles: Iterable["NeedleVerdict"]) -> None:
         print("; ".join(each.reasons))
 
 
-def print_summary(result: "LocateResult", out: Path) -> None:
+def print_summary(result: LocateResult, out: Path) -> None:
     """Say what was found, which needles deserve a second look, and what was not written."""
     print_warnings(result.warnings)
     count = len(result.needles)

@@ -62,7 +62,7 @@ class TrackOptions:
         str | None, Parameter(help="The images' topic, in a ROS bag with several.")
     ] = None
 
-    def settings(self) -> "TrackSettings":
+    def settings(self) -> TrackSettings:
         from needletrace import TrackSettings
 
         crop: Any = self.crop and options.parse_numbers(self.crop, "--crop", (4,), "100,50,700,500")

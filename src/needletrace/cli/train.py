@@ -99,7 +99,7 @@ def train(
     print(f"Saved {out}")
 
 
-def _print_gain(adapted: "Adapted") -> None:
+def _print_gain(adapted: Adapted) -> None:
     print(
         f"Trained on {adapted.trained_frames} frames. "
         f"Held back {adapted.before.labelled_frames}: {', '.join(adapted.held_back)}"

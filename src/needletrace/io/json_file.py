@@ -88,7 +88,7 @@ def write_json(path: str | Path, document: dict[str, Any]) -> None:
     Path(path).write_text(f"{{\n{fields}\n}}\n", encoding="utf-8")
 
 
-def checked(value: Any, shape: type[Shape], source: object) -> Shape:
+def checked[Shape](value: Any, shape: type[Shape], source: object) -> Shape:
     """JSON values as the given type. Numbers may be quoted, and further fields are passed over."""
     try:
         return msgspec.convert(value, shape, strict=False)

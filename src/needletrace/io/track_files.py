@@ -179,7 +179,7 @@ def read_track(folder: Path) -> tuple[TrackHeader, list[Estimate]]:
     known = {each.name for each in fields(TrackSettings)} & stored.keys()
     try:
         settings = TrackSettings(**{name: stored[name] for name in known})
-    except (InputError, TypeError):
+    except InputError, TypeError:
         raise InputError(f"{path} has damaged settings. Track the recording again.") from None
     header = replace(checked(document, TrackHeader, path), settings=settings)
     header = header.with_inputs(restored(header.inputs, folder, TRACK))

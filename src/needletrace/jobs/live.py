@@ -35,7 +35,7 @@ def track_live(
     keep_margins: bool = False,
     show: bool | Callable[[str], object] = False,
     notify: Callable[[str], None] = lambda notice: None,
-) -> Generator[LiveUpdate, None, None]:
+) -> Generator[LiveUpdate]:
     """Yields an update for the newest frame, or `no-signal` twice a second while none comes.
 
     It ends when a replayed recording does. Close it, or leave the loop, to end any other source.

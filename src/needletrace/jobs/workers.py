@@ -25,9 +25,9 @@ class _Worker:
         self.pipe.close()
 
 
-def in_processes(
+def in_processes[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], processes: int
-) -> Generator[tuple[Task, Result | None], None, None]:
+) -> Generator[tuple[Task, Result | None]]:
     """Each task with its result as it finishes, or with None if its process died."""
     waiting = list(reversed(tasks))
     busy: dict[Any, tuple[_Worker, Task]] = {}

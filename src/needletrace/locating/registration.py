@@ -147,7 +147,10 @@ def _by_anatomy(
     plane = across(axis)
     places = np.concatenate([each.path_mm for each in before.needles]) @ plane
     ends = places.min(axis=0) - MARGIN_MM, places.max(axis=0) + MARGIN_MM
-    sheet = np.stack(np.meshgrid(*map(np.arange, *ends, [STEP_MM] * 2)), axis=-1) @ plane.T
+    sheet = (
+        np.stack(np.meshgrid(*map(np.arange, *ends, [STEP_MM] * 2, strict=False)), axis=-1)
+        @ plane.T
+    )
     (first_mm, fixed), (start_mm, moving) = (
         _changes(scan, own, sheet, axis) for scan, own in ((before, np.eye(4)), (after, matrix))
     )

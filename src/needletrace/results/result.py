@@ -53,7 +53,7 @@ class Result(ABC):
         with replacing(Path(path)) as draft:
             write_table(draft, *self.table(), decimals=self.decimals)
 
-    def to_dataframe(self) -> "pandas.DataFrame":
+    def to_dataframe(self) -> pandas.DataFrame:
         """The result's table, with NaN for its empty cells. Needs pandas."""
         import pandas
 

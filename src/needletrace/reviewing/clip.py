@@ -262,5 +262,5 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
 _CLEARED = {f"clear-{noun}": name for name, noun in NOUNS.items()}
 
 
-def _without(values: Mapping[Key, Value], key: Key) -> dict[Key, Value]:
+def _without[Key, Value](values: Mapping[Key, Value], key: Key) -> dict[Key, Value]:
     return {own: value for own, value in values.items() if own != key}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
@@ -14,7 +14,7 @@ from needletrace.viewer.report import TrackReport, content_of
 Made = TypeVar("Made")
 
 
-class _PerFrame(Generic[Made]):
+class _PerFrame[Made]:
     """What `make` gives for each frame, kept for as long as the frame's estimate is."""
 
     def __init__(self, make: Callable[[Estimate], Made]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from needletrace.core.errors import InputError
 from needletrace.io.files import replacing
@@ -27,7 +27,7 @@ Corrections = TypeVar("Corrections")
 
 
 @dataclass(frozen=True)
-class Edit(Generic[Corrections]):
+class Edit[Corrections]:
     """One step of a review."""
 
     corrections: Corrections
@@ -38,7 +38,7 @@ class Edit(Generic[Corrections]):
     """Where to look for it: a frame's number, or a point on a needle."""
 
 
-class CorrectedFolder(ABC, Generic[Corrections]):
+class CorrectedFolder[Corrections](ABC):
     """Corrections are saved first and exports after, so a kill at any moment loses no edit."""
 
     kind: Kind

@@ -210,7 +210,7 @@ class Reviser:
     ) -> Content | None:
         try:
             return read(path) if path else None
-        except (InputError, OSError):
+        except InputError, OSError:
             self.warnings.append(
                 f"The {option} file cannot be read where it was, so {gives} do not follow your "
                 "edits. Put it back, or run `needletrace locate` again with --overwrite."

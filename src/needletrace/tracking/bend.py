@@ -39,7 +39,7 @@ class Bend:
         steps = self.heading * np.exp(-1j * turns) * behind[1]
         return self.tip - np.append(0, steps.cumsum()[_FINE - 1 :: _FINE])
 
-    def moved_to(self, tip: complex) -> "Bend":
+    def moved_to(self, tip: complex) -> Bend:
         """The same needle, slid along itself until it ends abreast of `tip`."""
         slid = ((tip - self.tip) / self.heading).real
         heading = self.heading * cmath.exp(1j * self.curvature * slid)

@@ -58,7 +58,7 @@ def fit(
     network.eval()
 
 
-def channels_last(network: Network, device: str = "cpu") -> Network:
+def channels_last[Network: nn.Module](network: Network, device: str = "cpu") -> Network:
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

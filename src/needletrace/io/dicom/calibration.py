@@ -92,7 +92,7 @@ def _pair(rows_then_columns: object) -> Pair | None:
     """DICOM's (between rows, between columns) as (x, y), if both are usable."""
     try:
         y, x = (abs(float(value)) for value in rows_then_columns)  # type: ignore[attr-defined]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return (x, y) if 0 < x < math.inf and 0 < y < math.inf else None
 

@@ -141,7 +141,7 @@ def reading_dicom(path: Path, *passing: type[Exception]) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except passing:
         raise

@@ -86,7 +86,7 @@ def read_raster(path: Path, *, transforms: bool = False) -> Raster:
             _read_storage(raster, stream)
         except InputError:
             raise
-        except (KeyError, ValueError, IndexError, TypeError):
+        except KeyError, ValueError, IndexError, TypeError:
             raise damaged(path) from None
     return raster
 

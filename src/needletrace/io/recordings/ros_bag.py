@@ -87,7 +87,7 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as bag:
             yield bag
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except Exception as error:
         raise InputError(

@@ -78,7 +78,7 @@ def volume_fingerprint(volume: Volume) -> str:
     return digest.hexdigest()[:32]
 
 
-def dicom_slices(path: Path) -> "list[Slice]":
+def dicom_slices(path: Path) -> list[Slice]:
     """The slices of the DICOM series that `path` is or holds. Empty, if it is not DICOM."""
     if not path.is_file() and not path.is_dir():
         raise InputError(f"{path} does not exist, or is no file or folder. Check the path.")

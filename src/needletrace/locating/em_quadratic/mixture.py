@@ -28,7 +28,7 @@ class Mixture:
         needle, background = np.log(self.shares / self.deviations)[:, None] - sigmas**2 / 2
         return np.exp(needle - np.logaddexp(needle, background))
 
-    def improved(self, counts: Array) -> "Mixture":
+    def improved(self, counts: Array) -> Mixture:
         """One step on a histogram, with the standard update of the variance."""
         chances = self.needle_chances()
         members = np.stack([chances, 1 - chances]) * counts + 1e-12

@@ -30,7 +30,7 @@ class BeamGrid:
     shape: tuple[int, int]
 
     @classmethod
-    def covering(cls, imaged: Array, pixel_mm: Pair, probe_mm: Pair) -> "BeamGrid":
+    def covering(cls, imaged: Array, pixel_mm: Pair, probe_mm: Pair) -> BeamGrid:
         """A grid over those pixels of the mask `imaged` in which a needle could lie."""
         stride = max(round(0.8 / max(pixel_mm)), 1)
         rows, columns = np.nonzero(imaged[::stride, ::stride])

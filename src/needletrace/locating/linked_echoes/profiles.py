@@ -53,7 +53,7 @@ class Profile:
         seen = np.flatnonzero(self.seen)
         return slice(seen[0], seen[-1] + 1)
 
-    def reversed(self) -> "Profile":
+    def reversed(self) -> Profile:
         arrays = {name: at[::-1] for name, at in vars(self).items() if isinstance(at, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]
 

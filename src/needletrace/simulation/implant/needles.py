@@ -38,7 +38,7 @@ class Make:
     shadow_db: float
 
     @classmethod
-    def draw(cls, rng: Generator) -> "Make":
+    def draw(cls, rng: Generator) -> Make:
         def sometimes(chance: float, low: float, high: float, otherwise: float) -> float:
             return rng.uniform(low, high) if rng.random() < chance else otherwise
 

@@ -37,7 +37,7 @@ class Brush:
     shade: float
 
     @classmethod
-    def draw(cls, rng: Generator) -> "Brush":
+    def draw(cls, rng: Generator) -> Brush:
         rings = rng.random() < 0.75
         return cls(
             grey=rng.uniform(140, 310),

@@ -43,7 +43,7 @@ class TransrectalScanner:
     gamma: float
 
     @classmethod
-    def draw(cls, rng: Generator) -> "TransrectalScanner":
+    def draw(cls, rng: Generator) -> TransrectalScanner:
         """Anything from round dots in coarse speckle to thin, wide arcs in smoothed tissue."""
         white_db = rng.uniform(20, 34)
         return cls(

@@ -82,7 +82,9 @@ class SliceDrawings:
     def _isodoses(
         self, at: int, dwells: Dwells, source: Source, prescription_gy: float
     ) -> list[str]:
-        right, down = np.meshgrid(*map(np.arange, self._low_mm, self._high_mm, [_DOSE_STEP_MM] * 2))
+        right, down = np.meshgrid(
+            *map(np.arange, self._low_mm, self._high_mm, [_DOSE_STEP_MM] * 2, strict=False)
+        )
         doses = dose_gy(source, dwells, _in_slice(self._volume, at, right.ravel(), down.ravel()))
         # The logarithm is what interpolates well beside a source.
         logs = np.log(doses.reshape(right.shape) + 1e-6)
