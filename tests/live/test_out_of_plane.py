@@ -56,9 +56,9 @@ def test_two_like_spots_are_in_doubt_until_one_is_pointed_at(picture):
     assert doubtful.tip_r95_px > 100
     assert doubtful.confidence <= 0.5
     for place in (50, 60), (150, 100):
-        for estimates in follow(images, np.add(place, 5)), follow(images, anchors={1: place}):
-            assert estimates[-1].tip_px == pytest.approx(place, abs=1)
-            assert estimates[-1].tip_r95_px < 10
+        *_, last = follow(images, np.add(place, 5))
+        assert last.tip_px == pytest.approx(place, abs=1)
+        assert last.tip_r95_px < 10
 
 
 def test_the_real_recording(shared_data):

@@ -10,7 +10,6 @@ from needletrace.detection.evidence import read_maps
 from needletrace.detection.layout import CELLS, Map, cells_to_px, px_to_cells
 from needletrace.detection.view import View
 from needletrace.tracking.whole_needle.hypotheses import Observation
-from needletrace.tracking.whole_needle.method import with_word
 from needletrace.tracking.whole_needle.proposals import Proposer
 from needletrace.tracking.whole_needle.scorer import shipped_scorer
 from needletrace.tracking.whole_needle.sightings import Reporter
@@ -53,11 +52,9 @@ def evidence_of(*lines):
     return read_maps(maps, View((0, 0, 256, 256)))
 
 
-def follow(frames, causal, anchors=()):
-    scorer, observations = shipped_scorer(), []
-    for index, lines in enumerate(frames):
-        now = Observation(index / FPS, evidence_of(*lines))
-        observations.append(with_word(now, anchors[index]) if index in anchors else now)
+def follow(frames, causal):
+    scorer = shipped_scorer()
+    observations = [Observation(at / FPS, evidence_of(*lines)) for at, lines in enumerate(frames)]
     proposer = Proposer(scorer)
     stream = proposer.forwards(observations)
     report = Reporter(scorer.calibration).sighting
@@ -154,23 +151,6 @@ def test_a_needle_that_vanishes_is_never_seen_and_is_found_again_elsewhere(causa
     assert "seen" not in statuses(sightings[20:140])
     assert (sightings[100].status, sightings[100].reason) == ("absent", "left-plane")
     assert all(math.dist(each.shaft_px[0], (200, 60)) < 1 for each in sightings[143:])
-
-
-def test_one_anchor_mends_the_frames_on_both_sides():
-    frames = [[streak(20), needle(100, 1)]] * 60
-    assert errors_px(follow(frames, False), [100] * 60).min() > 50
-    assert errors_px(follow(frames, False, anchors={30: tuple(at(100))}), [100] * 60).max() < 1
-
-
-def test_ruling_out_one_frame_rules_out_what_was_followed_there():
-    assert statuses(follow([[streak(50)]] * 40, False, anchors={20: None})) == {"absent"}
-
-
-def test_ruling_out_where_a_needle_came_to_rest_keeps_its_insertion():
-    lengths_px = np.interp(np.arange(100), [0, 60], [20, 150])
-    sightings = follow([[needle(length)] for length in lengths_px], False, anchors={90: None})
-    assert errors_px(sightings, lengths_px)[:45].max() < 1
-    assert statuses(sightings[62:]) == {"absent"}
 
 
 def test_hindsight_holds_few_frames_back_and_loses_none():

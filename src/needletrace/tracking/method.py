@@ -1,16 +1,13 @@
 """What every 2D tracking method takes and gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from needletrace.core.arrays import Pair, Polyline
 from needletrace.core.clip import Frame
 from needletrace.core.track import Status
-
-Anchors = Mapping[int, Pair | None]
-"""Tips that a person placed, by position in the stream. None means "no needle here"."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +50,8 @@ class Method(ABC):
     def update(self, frame: Frame) -> Sighting:
         """The needle in this frame, given the frames before it."""
 
-    def follow(
-        self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
-    ) -> Iterator[Sighting]:
-        """One sighting a frame. A method that can use later frames or anchors overrides this."""
+    def follow(self, frames: Iterable[Frame], *, causal: bool) -> Iterator[Sighting]:
+        """One sighting a frame. A method that can use later frames overrides this."""
         return map(self.update, frames)
 
     def examine(self, frame: Frame) -> Sighting:

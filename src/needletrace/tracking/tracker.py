@@ -21,7 +21,7 @@ from needletrace.tracking.depth_check import DepthCheck
 from needletrace.tracking.frame_checks import FreezeCheck, PoseCheck, ScaleCheck
 from needletrace.tracking.framing import Framing
 from needletrace.tracking.measures import Speedometer, aimed, describe
-from needletrace.tracking.method import Anchors, Method, Setup, Sighting
+from needletrace.tracking.method import Method, Setup, Sighting
 
 # (view, method): where its class lives. A method's libraries load only when it is chosen.
 _METHODS = {
@@ -156,13 +156,8 @@ class Tracker:
         inner, kept = self._admit(frame)
         return self._describe(self._vetted(self._method.update(inner), kept), kept, self._depths)
 
-    def follow(
-        self, frames: Iterable[Frame], *, causal: bool = False, anchors: Anchors | None = None
-    ) -> Iterator[Estimate]:
-        """One estimate for each frame of a recording, smoothed by later frames unless `causal`.
-
-        `anchors` holds tips that a person placed, or None for "no needle", by position in `frames`.
-        """
+    def follow(self, frames: Iterable[Frame], *, causal: bool = False) -> Iterator[Estimate]:
+        """One estimate for each frame of a recording, smoothed by later frames unless `causal`."""
         self.reset()
         admitted = map(self._admit, frames)
         if not (first := [*islice(admitted, 1)]):
@@ -174,10 +169,9 @@ class Tracker:
                 waiting.append(kept)
                 yield inner
 
-        placed = {at: self._framing.inwards(tip_px) for at, tip_px in (anchors or {}).items()}
         scout = self._depths if causal else DepthCheck(self._setup.spacing_mm or (1, 1))
         held: deque[tuple[Sighting, _Admitted]] = deque()
-        for sighting in self._method.follow(inner_frames(), causal=causal, anchors=placed):
+        for sighting in self._method.follow(inner_frames(), causal=causal):
             kept = waiting.popleft()
             held.append((sighting := self._vetted(sighting, kept), kept))
             if not causal and kept.spacing_mm:
@@ -288,7 +282,7 @@ class Tracker:
         )
         if kept.spacing_mm:
             widest_px = SEEN_RADIUS_MM / max(kept.spacing_mm)
-        if kept.frame.doubt and sighting.status != "corrected":
+        if kept.frame.doubt:
             status = "uncertain" if sighting.status == "seen" else sighting.status
             return replace(sighting, status=status, reason=kept.frame.doubt)
         if sighting.status == "seen" and (sighting.tip_r95_px or math.inf) > widest_px:

@@ -13,7 +13,7 @@ from needletrace.core.curve import fit_polynomial
 from needletrace.core.errors import InputError
 from needletrace.detection.runner import load_model
 from needletrace.detection.sector import Sector, find_sector
-from needletrace.tracking.method import Anchors, Method, Setup, Sighting
+from needletrace.tracking.method import Method, Setup, Sighting
 from needletrace.tracking.out_of_plane.spots import LEAST_LOG_ODDS, SHIPPED_SPOTS, Spot, find_spots
 
 RIVAL_MARGIN = 3.0
@@ -87,17 +87,10 @@ class OutOfPlane(Method):
             return Sighting("uncertain", confidence / (1 + len(rivals)), point, radius_px, "rival")
         return Sighting("seen", confidence, point, radius_px, sector_px=box_size(sector.box))
 
-    def follow(
-        self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
-    ) -> Iterator[Sighting]:
+    def follow(self, frames: Iterable[Frame], *, causal: bool) -> Iterator[Sighting]:
         def tracked() -> Iterator[tuple[float, Sighting, _Lock | None]]:
-            for index, frame in enumerate(frames):
-                is_denied = index in anchors and anchors[index] is None
-                if index in anchors:
-                    self._lock, self._needs_hint = None, True
-                    self._hint_px = None if is_denied else np.array(anchors[index])
+            for frame in frames:
                 sighting = self.update(frame)
-                self._needs_hint &= not is_denied
                 yield frame.time_s or 0.0, sighting, self._lock
 
         if causal:

@@ -20,9 +20,6 @@ _MOVES = 3
 MEMORY_SHAPE = (len(_MEMORY_S), _REMEMBERED.stop + _MOVES)
 _STATE = 7
 HISTORY_SIZE = _STATE + math.prod(MEMORY_SHAPE)
-# A person's word holds along a track, but fades while the track has nothing to go on.
-_WORD_FADES_S = 1.0
-_DENIED_REACH = 20.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +28,6 @@ class Observation:
 
     time_s: float
     evidence: Evidence
-    word: int = 0
-    """1 where a person placed the tip, which is then the only candidate. -1 for "no needle"."""
     pose: Array | None = None
 
 
@@ -49,8 +44,6 @@ class Hypothesis:
     """Since any candidate bore it out, even one in a shadow."""
     length: float = 0.0
     """Of the needle that is in the image, in units."""
-    word: float = 0.0
-    """From 1 where a person vouched for it, to -1 where they denied it."""
     probability: float = 0.0
 
 
@@ -92,10 +85,6 @@ def successors(before: list[Hypothesis], now: Observation, tick: Tick) -> list[H
         is_explained = any(abruptness < 0.9 for _, abruptness, _ in own)
         if not is_explained and parent.unsupported_s < _LONGEST_UNSUPPORTED_S:
             grown.append(_heir(parent, ahead, None, 0.0, 1.0, tick))
-    if now.word:
-        grown = [each for each in grown if each.candidate or now.word < 0]
-        for each in grown:
-            each.word = now.word
     return grown
 
 
@@ -110,10 +99,6 @@ def _heir(
     """`share` is how much of its parent's past it may claim."""
     old, elapsed_s = parent.belief, abs(tick.interval_s)
     moved = ((belief.tip_px - old.tip_px) / old.heading).real / tick.unit_px
-    if parent.word < 0:
-        word = min(parent.word + _slid(old, belief, moved, tick) / _DENIED_REACH, 0)
-    else:
-        word = parent.word * share * (1 if candidate else math.exp(-elapsed_s / _WORD_FADES_S))
     return Hypothesis(
         belief,
         candidate,
@@ -121,15 +106,7 @@ def _heir(
         abruptness,
         0.0 if candidate else parent.unsupported_s + elapsed_s,
         max(parent.length + moved, 1e-6),
-        word,
     )
-
-
-def _slid(old: Belief, new: Belief, moved: float, tick: Tick) -> float:
-    """Jitter and leaps cover no new ground: only a move that was foreseen does."""
-    expected = old.rate * tick.interval_s / tick.unit_px
-    is_slide = moved * expected > 0 and new.unplaced_s == old.unplaced_s == 0
-    return min(abs(moved), abs(expected)) if is_slide else 0.0
 
 
 def remember(hypotheses: list[Hypothesis], clues: Array, tick: Tick) -> Array:

@@ -3,16 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
-
-import numpy as np
 
 from needletrace.core.clip import Frame
 from needletrace.core.cpu import usable_cores
 from needletrace.detection.detector import Detector
-from needletrace.detection.evidence import Candidate, Evidence
+from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Viewfinder, look_at_still
-from needletrace.tracking.method import Anchors, Method, Setup, Sighting
+from needletrace.tracking.method import Method, Setup, Sighting
 from needletrace.tracking.whole_needle.hypotheses import Observation
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
 from needletrace.tracking.whole_needle.scorer import shipped_scorer
@@ -45,10 +42,10 @@ class WholeNeedle(Method):
         return self._answer
 
     def follow(
-        self, frames: Iterable[Frame], *, causal: bool, anchors: Anchors
+        self, frames: Iterable[Frame], *, causal: bool
     ) -> Iterator[Sighting]:
         is_repeat: deque[bool] = deque()
-        stream = self._proposer.forwards(self._observations(frames, anchors, is_repeat))
+        stream = self._proposer.forwards(self._observations(frames, is_repeat))
         for proposals in stream if causal else self._proposer.with_hindsight(stream):
             while is_repeat.popleft():
                 yield self._answer
@@ -62,35 +59,23 @@ class WholeNeedle(Method):
         return Reporter(self._proposer.scorer.calibration, self._aspect).sighting(proposals)
 
     def _observations(
-        self, frames: Iterable[Frame], anchors: Anchors, is_repeat: deque[bool]
+        self, frames: Iterable[Frame], anchors: is_repeat: deque[bool]
     ) -> Iterator[Observation]:
         """The network does not depend on the track, so it runs a few frames ahead on every core."""
-        pending: deque[tuple[int, Frame, Future[Evidence]]] = deque()
+        pending: deque[tuple[Frame, Future[Evidence]]] = deque()
 
         def oldest() -> Observation:
-            index, frame, future = pending.popleft()
-            now = Observation(frame.time_s or 0.0, future.result(), pose=frame.pose)
-            return with_word(now, anchors[index]) if index in anchors else now
+            frame, future = pending.popleft()
+            return Observation(frame.time_s or 0.0, future.result(), pose=frame.pose)
 
         with ThreadPoolExecutor(_WORKERS) as workers:
-            for index, frame in enumerate(frames):
+            for frame in frames:
                 assert frame.time_s is not None
-                is_free = index not in anchors
-                look = self._viewfinder.look(frame.pixels, frame.time_s, skip_repeat=is_free)
+                look = self._viewfinder.look(frame.pixels, frame.time_s)
                 is_repeat.append(look is None)
                 if look:
-                    pending.append((index, frame, workers.submit(look.evidence, self._detector)))
+                    pending.append((frame, workers.submit(look.evidence, self._detector)))
                 if len(pending) > 3 * _WORKERS:
                     yield oldest()
             while pending:
                 yield oldest()
-
-
-def with_word(now: Observation, tip_px: tuple[float, float] | None) -> Observation:
-    """The frame in which a person has placed the tip, or said that there is none."""
-    if tip_px is None:
-        return replace(now, word=-1)
-    evidence = now.evidence
-    heading = evidence.heading_at(np.array(tip_px))
-    placed = Candidate(complex(*tip_px), heading, evidence.view.unit_px, 1.0, 1.0)
-    return replace(now, evidence=replace(evidence, candidates=[placed]), word=1)

@@ -30,8 +30,6 @@ _MOST_HYPOTHESES = 6
 _LEAST_PROBABILITY = 1e-4
 _FIRST_INTERVAL_S = 1 / 30
 _SAME_TIP_SDS = 4.0
-# The log odds that a person's word adds or takes away.
-_WORD = 30.0
 # Each frame is judged with at least this much of what follows, and memory stays bounded.
 _LAG_S = 2.5
 _MOST_HELD = 1000
@@ -73,12 +71,12 @@ class Proposer:
             features[:, _PAST] = remember(hypotheses, features, tick)
         pace = math.log(min(max(abs(tick.interval_s), 0.01), 1) * 20) / 2
         features[:, -CIRCUMSTANCES:-2] = still, self.entry_px is not None, 0, pace
-        scores = self._scores(features, [each.word for each in hypotheses])
+        scores = self._scores(features)
         chances = probabilities(scores)[0]
         for each, chance in zip(hypotheses, chances.tolist(), strict=True):
             each.probability = chance
         ranked = np.argsort(-chances)[:_MOST_HYPOTHESES].tolist()
-        kept = [at for at in ranked if chances[at] > _LEAST_PROBABILITY or hypotheses[at].word < 0]
+        kept = [at for at in ranked if chances[at] > _LEAST_PROBABILITY]
         return Proposals(
             now,
             [hypotheses[at] for at in kept],
@@ -138,9 +136,8 @@ class Proposer:
                     row[columns] = side.features[at, _PAST]
                     row[-CIRCUMSTANCES:-2] = side.features[at, -CIRCUMSTANCES:-2]
             row[-2:] = 1, math.sqrt(gap) / 2
-        words = [max((each.word for each in both), key=abs) for both in sides]
         hypotheses = [min(both, key=lambda each: each.unsupported_s) for both in sides]
-        return Proposals(now, hypotheses, tips, features, self._scores(features, words))
+        return Proposals(now, hypotheses, tips, features, self._scores(features))
 
     def _features(self, now: Observation, tips: list[tuple[complex, complex]]) -> Array:
         features = np.zeros((len(tips), FEATURES), np.float32)
@@ -149,11 +146,10 @@ class Proposer:
             features[:, : len(Clue)] = read_clues(now.evidence, tips, entry_px)
         return features
 
-    def _scores(self, features: Array, words: list[float]) -> Array:
-        scores = self.scorer.scores(features) if words else np.zeros((0, len(Score)), np.float32)
-        if any(words):
-            scores[:, Score.HERE] += np.multiply(words, _WORD)
-        return scores
+    def _scores(self, features: Array) -> Array:
+        if not len(features):
+            return np.zeros((0, len(Score)), np.float32)
+        return self.scorer.scores(features)
 
     def _tick(self, before: Observation | None, now: Observation) -> Tick:
         interval_s = now.time_s - before.time_s if before else _FIRST_INTERVAL_S

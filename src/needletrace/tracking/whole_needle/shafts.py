@@ -55,7 +55,7 @@ class Shafts:
             rough_px, ridge = measured or (trace_shaft(now.evidence, tip_px, heading), None)
             if rough_px is not None:
                 bend, self._fitted_s = (
-                    self._fitted(tip, rough_px, ridge, unit_px, is_seen and not now.word),
+                    self._fitted(tip, rough_px, ridge, unit_px, is_seen),
                     now.time_s,
                 )
                 bend = _steadied(bend, last, age_s) if last else bend
