@@ -41,9 +41,7 @@ class WholeNeedle(Method):
             self._answer = self._reporter.sighting(self._latest)
         return self._answer
 
-    def follow(
-        self, frames: Iterable[Frame], *, causal: bool
-    ) -> Iterator[Sighting]:
+    def follow(self, frames: Iterable[Frame], *, causal: bool) -> Iterator[Sighting]:
         is_repeat: deque[bool] = deque()
         stream = self._proposer.forwards(self._observations(frames, is_repeat))
         for proposals in stream if causal else self._proposer.with_hindsight(stream):
@@ -59,7 +57,7 @@ class WholeNeedle(Method):
         return Reporter(self._proposer.scorer.calibration, self._aspect).sighting(proposals)
 
     def _observations(
-        self, frames: Iterable[Frame], anchors: is_repeat: deque[bool]
+        self, frames: Iterable[Frame], is_repeat: deque[bool]
     ) -> Iterator[Observation]:
         """The network does not depend on the track, so it runs a few frames ahead on every core."""
         pending: deque[tuple[Frame, Future[Evidence]]] = deque()
