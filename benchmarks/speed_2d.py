@@ -28,7 +28,7 @@ def write_video(path: Path, images: list[Array], count: int) -> Path:
     """H.264 of an insertion played forwards and back for as long as it takes."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "superfast", "crf": "23"})
-        stream.height, stream.width = images[0].shape
+        stream.cctx.height, stream.cctx.width = images[0].shape
         for pixels in islice(cycle(images + images[::-1]), count):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="gray")))
         container.mux(stream.encode())

@@ -31,7 +31,7 @@ def write_video(path, times_ms, kind="mp4", codec="libx264", options=None, size=
     rng, step_ms = np.random.default_rng(0), 40 if kind == "avi" else 1
     with av.open(str(path), "w", format=kind, options=options) as container:
         stream = container.add_stream(codec, rate=25)
-        stream.height, stream.width = size
+        stream.cctx.height, stream.cctx.width = size
         stream.codec_context.time_base = Fraction(step_ms, 1000)
         for index, time_ms in enumerate(times_ms):
             pixels = (40 + 4 * index + rng.integers(-20, 21, size)).astype(np.uint8)

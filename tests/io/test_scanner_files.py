@@ -136,6 +136,18 @@ def test_transfer_syntaxes_whole_and_cut_off(cine, syntax):
             open_clip(cine)
 
 
+@pytest.mark.parametrize("bits", [8, 12])
+def test_jpeg_ls_is_decoded_by_the_default_install(cine, program, bits):
+    dataset = pydicom.dcmread(cine)
+    pixels = PIXELS if bits == 8 else PIXELS.astype(np.uint16) << 4
+    dataset.set_pixel_data(pixels, "MONOCHROME2", bits)
+    dataset.save_as(cine)
+    packed = cine.with_name("packed")
+    subprocess.run([program("dcmcjpls", "dcmtk"), cine, packed], check=True)
+    assert pydicom.dcmread(packed).file_meta.TransferSyntaxUID == uid.JPEGLSLossless
+    assert np.array_equal(list(decoded_frames(packed)), pixels)
+
+
 def test_a_header_that_claims_too_much_is_refused(cine):
     with pytest.raises(InputError, match="cut-off"):
         edited(cine, NumberOfFrames=2_000_000_000)

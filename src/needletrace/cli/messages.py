@@ -14,4 +14,4 @@ def print_columns(rows: Sequence[Sequence[object]]) -> None:
     texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
-        print("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Pixels = NDArray[Any]
+type Array = NDArray[Any]
+type Pixels = NDArray[Any]
 """An image, (row, column), or a stack of them. 8-bit grey unless it says otherwise."""
-Points = NDArray[Any]
+type Points = NDArray[Any]
 """One point or many, with (x, y) or (x, y, z) along the last axis."""
-Polyline = NDArray[Any]
+type Polyline = NDArray[Any]
 """(points, 2) or (points, 3), in order. A needle's runs from its tip."""
 
-Pair = tuple[float, float]
+type Pair = tuple[float, float]
 """A 2D point or a pixel spacing, as (x, y)."""
 
-Box = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 """Left, top, right and bottom, as slice bounds."""
 
 

@@ -10,7 +10,7 @@ from needletrace.core.needle import Needle
 from needletrace.core.verdicts import VERDICTS, NeedleVerdict, Tolerance, Verdict, worst
 from needletrace.core.version import __version__
 
-Measures = dict[str, float | None]
+type Measures = dict[str, float | None]
 """By names such as `D90_gy`. None where the structure is too small, or there is no prescription."""
 MEASURES_BY_ROLE = {
     "target": ("D90_gy", "V100_percent", "V150_percent", "V200_percent"),

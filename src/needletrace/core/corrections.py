@@ -44,4 +44,4 @@ class NeedleCorrection:
     """`after` as it was before a free length moved its tip."""
 
 
-VolumeCorrections = tuple[NeedleCorrection, ...]
+type VolumeCorrections = tuple[NeedleCorrection, ...]

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -15,9 +15,8 @@ MAX_JSON_BYTES = 32 * 2**20
 
 Number = Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]
 """Finite."""
-Xy = tuple[Number, Number]
-Xyz = tuple[Number, Number, Number]
-Shape = TypeVar("Shape")
+type Xy = tuple[Number, Number]
+type Xyz = tuple[Number, Number, Number]
 
 _PLAIN_TERMS = {
     r"float [<>]= \S+": "a finite number",

@@ -12,7 +12,7 @@ import numpy as np
 from needletrace.core.arrays import Array
 
 _TWELVE_HOURS = re.compile(r"(?<!\d)(\d\d?)((?:\W\d\d){2}(?:\W\d+)?)\s*([ap])m\b")
-Key = tuple[str | Decimal, ...]
+type Key = tuple[str | Decimal, ...]
 
 
 def in_order(files: Sequence[Path]) -> tuple[list[Path], str]:

@@ -20,7 +20,7 @@ GROWING = "growing"
 """In place of the digest of a file that is still being recorded."""
 _WHOLLY_HASHED_BYTES = 2**26
 
-Inputs = Mapping[str, str | Path | None]
+type Inputs = Mapping[str, str | Path | None]
 """The files that a job read, by their role, such as "plan"."""
 
 

@@ -14,7 +14,7 @@ from needletrace.core.errors import InputError
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_TITLE_LINES = 30
 
-Cell = str | int | float | None
+type Cell = str | int | float | None
 
 _DELIMITERS = ",;\t|"
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}

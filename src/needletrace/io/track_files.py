@@ -88,7 +88,7 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
     }
 
 
-Lines = tuple[dict[str, Cell], str]
+type Lines = tuple[dict[str, Cell], str]
 
 
 def lines_of(estimate: Estimate) -> Lines:

@@ -14,7 +14,7 @@ from needletrace.results.comparison import CompareResult
 from needletrace.results.implant import LocateResult
 from needletrace.results.result import saving
 
-ScanInput = str | Path | Volume | LocateResult
+type ScanInput = str | Path | Volume | LocateResult
 
 
 def compare(

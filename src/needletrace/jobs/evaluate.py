@@ -24,7 +24,7 @@ from needletrace.results.implant import LocateResult
 from needletrace.results.opening import types_in
 from needletrace.results.track import Track
 
-Labels = str | Path | Iterable[Label | Estimate] | Iterable[Needle]
+type Labels = str | Path | Iterable[Label | Estimate] | Iterable[Needle]
 
 
 def evaluate(

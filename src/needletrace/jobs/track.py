@@ -28,8 +28,8 @@ from needletrace.results.track import Track
 from needletrace.tracking.tracker import tracker_for
 from needletrace.viewer.report import TrackReport
 
-Recording = str | PathLike[str] | Array | Iterable[Array] | Clip
-Progress = Callable[[int, int | None], None]
+type Recording = str | PathLike[str] | Array | Iterable[Array] | Clip
+type Progress = Callable[[int, int | None], None]
 """Told the frames done so far, and how many the file claims to have."""
 
 

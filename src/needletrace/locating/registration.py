@@ -148,8 +148,7 @@ def _by_anatomy(
     places = np.concatenate([each.path_mm for each in before.needles]) @ plane
     ends = places.min(axis=0) - MARGIN_MM, places.max(axis=0) + MARGIN_MM
     sheet = (
-        np.stack(np.meshgrid(*map(np.arange, *ends, [STEP_MM] * 2, strict=False)), axis=-1)
-        @ plane.T
+        np.stack(np.meshgrid(*map(np.arange, *ends, [STEP_MM] * 2, strict=True)), axis=-1) @ plane.T
     )
     (first_mm, fixed), (start_mm, moving) = (
         _changes(scan, own, sheet, axis) for scan, own in ((before, np.eye(4)), (after, matrix))

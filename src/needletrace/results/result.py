@@ -21,7 +21,7 @@ from needletrace.reviewing.folder import CorrectedFolder
 if TYPE_CHECKING:
     import pandas
 
-Table = tuple[Sequence[str], Iterable[Iterable[Cell]]]
+type Table = tuple[Sequence[str], Iterable[Iterable[Cell]]]
 """Columns and rows."""
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -35,9 +35,6 @@ from needletrace.reviewing.images import Images
 from needletrace.reviewing.retracking import Retracker
 from needletrace.tracking.tracker import tracker_for
 from needletrace.viewer.content import track_heading
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 _NO_NEEDLE_FOUND = "No needle was found"
 _SEVERAL_REGIONS = "The screen has several tissue regions"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate
@@ -10,8 +10,6 @@ from needletrace.io.track_files import TrackHeader, TrackWriter, lines_of
 from needletrace.reviewing.frame_store import FrameStore
 from needletrace.viewer.content import frame_row, is_doubtful
 from needletrace.viewer.report import TrackReport, content_of
-
-Made = TypeVar("Made")
 
 
 class _PerFrame[Made]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from needletrace.core.errors import InputError
 from needletrace.io.files import replacing
@@ -22,8 +22,6 @@ from needletrace.io.kinds import (
 from needletrace.reviewing.corrections_json import read_corrections, write_corrections
 from needletrace.viewer.page import result_line
 from needletrace.viewer.report import replace_result
-
-Corrections = TypeVar("Corrections")
 
 
 @dataclass(frozen=True)
@@ -151,10 +149,10 @@ class CorrectedFolder[Corrections](ABC):
     def picture(self, index: int) -> bytes | None:
         """A frame or a slice as a JPEG, or None if there is none of that number."""
 
-    def prepare(self) -> None:
+    def prepare(self) -> None:  # noqa: B027
         """Do now, on any thread, what would otherwise slow the first edit."""
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """Let go of whatever holds the images."""
 
 

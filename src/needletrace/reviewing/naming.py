@@ -14,7 +14,7 @@ from needletrace.core.template import Template, find_name
 from needletrace.locating.naming.names import name_needles
 from needletrace.reviewing.needle_edits import flagged
 
-Shift = tuple[int, int]
+type Shift = tuple[int, int]
 """Holes of a template: columns, and rows."""
 
 

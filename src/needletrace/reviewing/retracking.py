@@ -26,7 +26,7 @@ from needletrace.reviewing.remeasuring import Measurer, sighting_of
 from needletrace.tracking.method import Sighting
 from needletrace.tracking.tracker import tracker_for
 
-Answers = tuple[tuple[int, Pair | None], ...]
+type Answers = tuple[tuple[int, Pair | None], ...]
 """A person's tips, by frame. None means "no needle"."""
 
 # Shares of the image's size: a denied tip's own place, and a shaft that passes by an entry.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from needletrace.core.corrections import PERSON, NeedleCorrection, VolumeCorrections
 from needletrace.core.curve import path_length
@@ -22,8 +22,6 @@ from needletrace.locating.naming.grid import on_burnt_grid
 from needletrace.locating.naming.names import UNANCHORED
 from needletrace.reviewing.naming import Namer, Shift, without_clashes
 from needletrace.reviewing.needle_edits import SAME_TIP_MM, flagged, paired
-
-Content = TypeVar("Content")
 
 _OF_NAME: tuple[Flag, ...] = ("name-ambiguous", "unplanned", "free-length-mismatch")
 _WORKED_OUT: tuple[Flag, ...] = (*_OF_NAME, "tip-by-free-length", "too-short")
@@ -205,7 +203,7 @@ class Reviser:
             for at, needle in enumerate(automatic)
         }
 
-    def _read(
+    def _read[Content](
         self, path: str | None, read: Callable[[str], Content], option: str, gives: str
     ) -> Content | None:
         try:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +10,8 @@ from torch import Tensor, nn
 from needletrace.io.files import replacing
 from needletrace.training.optimiser import Optimiser
 
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 """Called with the steps done, and how many there are."""
-Network = TypeVar("Network", bound=nn.Module)
 
 _WARM_UP_STEPS = 100
 _CHECKPOINT_EVERY = 250

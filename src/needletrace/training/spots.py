@@ -106,7 +106,7 @@ def _patches(
     centres = places[draw.rng.integers(max(len(places), 1), size=needles * (len(places) > 0))]
     for centre in centres:
         paint_cross_section(draw, grey, centre)
-    cells = cv2.convertScaleAbs(grey, alpha=255)
+    cells: Array = cv2.convertScaleAbs(grey, alpha=255)
     if needles and draw.chance(0.15):
         cells = np.maximum(cells, draw_annotations(draw, cells.shape, None))
     _, peaks, patches, rises = peaks_and_patches(cells * inside, inside)

@@ -37,7 +37,7 @@ class Served(Protocol):
     def edit(self, edit: Mapping[str, Any]) -> dict[str, Any]: ...
 
 
-News = Callable[[int], dict[str, Any]]
+type News = Callable[[int], dict[str, Any]]
 """What a stream has to show that is newer than the given count."""
 
 

@@ -237,7 +237,7 @@ def _placed(
             raise InputError(f"{source} does not say where its slices lie. {SPACING_REMEDY}")
         slices = sorted(slices, key=_instance_number)
         return slices, counts_of([*map(_instance_number, slices)])[:, None] * spacing_mm[2] * normal
-    slices = sorted(slices, key=lambda piece: float(piece.origin_mm @ normal))
+    slices = sorted(slices, key=lambda piece: float(normal @ np.asarray(piece.origin_mm)))
     origins = np.array([piece.origin_mm for piece in slices])
     gaps = np.diff(origins @ normal)
     if gaps.min() < _SAME_PLACE_MM:

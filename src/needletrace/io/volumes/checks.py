@@ -16,7 +16,7 @@ SPACING_RANGE_MM = (0.005, 20.0)
 _WIDEST_FIELD_MM = 200
 SPACING_REMEDY = "Pass it in mm as --spacing X,Y,Z, with Z the distance between slices."
 
-Spacing = tuple[float, float, float]
+type Spacing = tuple[float, float, float]
 """The distance between columns, rows and slices, in millimetres."""
 
 

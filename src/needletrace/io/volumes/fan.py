@@ -59,7 +59,7 @@ def fan_volume(frames: Pixels, fan: Fan, source: Path) -> Volume:
     low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
     finest_mm = float(np.linalg.norm(steps[0], axis=1).min())
     pixel_mm = max(finest_mm, FINEST_PIXEL_MM)
-    x, y, z = map(np.arange, low, high + 1e-6, (pixel_mm, pixel_mm, SLICE_MM), strict=False)
+    x, y, z = map(np.arange, low, high + 1e-6, (pixel_mm, pixel_mm, SLICE_MM), strict=True)
     check_shape((len(z), len(y), len(x)), source)
 
     places = x + 1j * y[:, None]

@@ -89,7 +89,7 @@ def _compounded(frames: Pixels, poses: Array, path: Path, notes: tuple[str, ...]
     to_voxels = poses @ np.linalg.inv(steps_mm)
     rows, columns = np.indices(frames.shape[1:]).reshape(2, -1)
     pixels = np.column_stack([columns, rows, np.ones(len(rows))])
-    corners = pixels[[0, columns.max(), -1 - columns.max(), -1]] @ to_voxels
+    corners = pixels[[0, frames.shape[2] - 1, -frames.shape[2], -1]] @ to_voxels
     low = np.floor(corners.min(axis=(0, 1)))
     shape = tuple((corners.max(axis=(0, 1)) - low + 2).astype(int).tolist())
     check_shape(shape, path)

@@ -82,11 +82,9 @@ class BeamGrid:
 def grey_table(unrolled: Array) -> Array:
     """What the network sees for each grey: 0 for usual tissue and 2 for the brightest echoes."""
     counts = np.bincount(unrolled[:, ::3, ::3].ravel(), minlength=256)
-    counts[0] = (
-        counts[0] // 20
-    )  # Black is mostly outside the sector, but a water bath is black too.
-    shares = counts.cumsum() / max(counts.sum(), 1)
-    usual, brightest = np.searchsorted(shares, [0.5, 0.9995])
+    counts[0] //= 20  # Black is mostly outside the sector, but a water bath is black too.
+    shares = counts.cumsum() / max(int(counts.sum()), 1)
+    usual, brightest = map(int, np.searchsorted(shares, [0.5, 0.9995]))
     return (
         (2 * (np.arange(256) - usual) / max(brightest - usual, 12)).clip(-3, 3).astype(np.float32)
     )

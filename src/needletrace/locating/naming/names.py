@@ -29,7 +29,7 @@ UNANCHORED = (
     "all are flagged. Give a plan or free lengths by hole, or confirm a name in review."
 )
 
-Name = tuple[str | None, bool]
+type Name = tuple[str | None, bool]
 """A needle's name, if any fits, and whether that is in doubt."""
 
 

@@ -26,7 +26,7 @@ def decay(z: Array) -> Array:
 
 def power(level_db: Array | float) -> Array:
     """Decibels as linear intensity."""
-    return np.exp(level_db * _NEPERS_PER_DB)
+    return np.exp(np.asarray(level_db) * _NEPERS_PER_DB)
 
 
 def gain(level_db: float) -> float:

@@ -170,7 +170,7 @@ class Pelvis:
     def _texture(self, scale_mm: float, last_z_mm: float, rng: Generator) -> Array:
         """Random cells, twice as long along the probe as they are deep."""
         counts = np.array([last_z_mm / 2, 60, 55]) / scale_mm + 3
-        return rng.standard_normal(counts.astype(int), dtype=np.float32)
+        return rng.standard_normal(tuple(counts.astype(int)), dtype=np.float32)
 
     def _texture_at(self, index: int, z_mm: float, shape: tuple[int, ...]) -> Array:
         layer, part = divmod(z_mm / (2 * TEXTURE_SCALES_MM[index]), 1)

@@ -78,7 +78,7 @@ class PaintedScene(ImplantScene):
         bare = super().section(z_mm, tissue)
         grey, canvas = bare.grey.astype(np.float32), Canvas(self.scanner)
         grain = cv2.GaussianBlur(self._rng.standard_normal(grey.shape, np.float32), (0, 0), 1.8)
-        grain *= self._brush.roughness / grain.std()
+        grain = grain * (self._brush.roughness / grain.std())
         greys_a_db = 255 / self.scanner.dynamic_range_db
         contrasts_db = bare.contrasts_db.copy()
         ranges_mm, angles_rad = np.hypot(*bare.positions_mm.T), np.arctan2(*bare.positions_mm.T)

@@ -28,7 +28,7 @@ class Display:
             grey = cv2.GaussianBlur(grey, (0, 0), self._smoothing)
         if self._noise_grey:
             grey += draw.white_noise(grey.shape) * self._noise_grey
-        pixels = cv2.LUT(cv2.convertScaleAbs(grey, alpha=255 / _HEADROOM), self._curve)
+        pixels: Array = cv2.LUT(cv2.convertScaleAbs(grey, alpha=255 / _HEADROOM), self._curve)
         pixels = np.maximum(pixels * self._mask, self._overlay)
         if self._jpeg_quality:
             _, stored = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, self._jpeg_quality])

@@ -56,7 +56,8 @@ def largest_region(binary: Array, forwards: Array) -> SearchWindow:
     centre = np.array([moments["m10"], moments["m01"]]) / area
     end_px = centre + axis * ((corners[:, 0] - centre) @ axis).max()
     direction_rad = math.atan2(axis[1], axis[0])
-    return SearchWindow(area, areas.sum() - area, hull_area, major, minor, direction_rad, end_px)
+    other_area = float(areas.sum() - area)
+    return SearchWindow(area, other_area, hull_area, major, minor, direction_rad, end_px)
 
 
 def quality(region: SearchWindow, previous_direction_rad: float) -> float:

@@ -106,7 +106,7 @@ class Proposer:
 
     def _both_ways(self, held: list[Proposals], count: int) -> Iterator[Proposals]:
         futures = [*self.forwards(each.observation for each in reversed(held))][::-1]
-        return map(self._joined, held[:count], futures, strict=False)
+        return map(self._joined, held[:count], futures[:count], strict=True)
 
     def _joined(self, past: Proposals, future: Proposals) -> Proposals:
         """Accounts from the two sides that agree are made one, and the rest stand alone."""

@@ -15,7 +15,7 @@ from needletrace.simulation.imaging.overlays import draw_overlay
 from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.training.detector.samples import Sample
 
-Filter = Callable[[Array], Array]
+type Filter = Callable[[Array], Array]
 
 _SQUARE = (INPUT_PX, INPUT_PX)
 _TIP_MARGIN_PX = 6

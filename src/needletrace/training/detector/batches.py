@@ -20,7 +20,7 @@ from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.training.detector.augmentation import on_another_scanner
 from needletrace.training.detector.samples import Sample
 
-Batch = dict[str, Tensor]
+type Batch = dict[str, Tensor]
 
 BATCH_SIZE = 32
 _AS_A_STILL = 0.6

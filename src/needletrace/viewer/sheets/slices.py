@@ -83,7 +83,7 @@ class SliceDrawings:
         self, at: int, dwells: Dwells, source: Source, prescription_gy: float
     ) -> list[str]:
         right, down = np.meshgrid(
-            *map(np.arange, self._low_mm, self._high_mm, [_DOSE_STEP_MM] * 2, strict=False)
+            *map(np.arange, self._low_mm, self._high_mm, [_DOSE_STEP_MM] * 2, strict=True)
         )
         doses = dose_gy(source, dwells, _in_slice(self._volume, at, right.ravel(), down.ravel()))
         # The logarithm is what interpolates well beside a source.
