@@ -18,7 +18,7 @@ from real_sets import load_stills
 from simulated_clips import FIRST_TEST_SEED, fixed_clips
 
 from needletrace.core.clip import Frame
-from needletrace.evaluation.tracks import pool
+from needletrace.evaluation.tracks import FrameScore, TrackScore, pool
 from needletrace.io.labels import label_from
 from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
 
@@ -58,13 +58,26 @@ def real_trials(needles: Path, clips: int) -> Iterator[Trial]:
         yield Trial("Real needles, slid", made.frames, made.labels)
 
 
-def accuracy_row(set_name: str, name: str, outcomes: list[Outcome]) -> Row:
-    units = "mm" if set_name.startswith("Simulated") else "px"
-    score = pool([frame for _, frames, _ in outcomes for frame in frames], units)
+def scores_by_set(outcomes: list[Outcome]) -> dict[str, TrackScore]:
+    frames: dict[str, list[FrameScore]] = {}
+    for set_name, scores, _ in outcomes:
+        frames.setdefault(set_name, []).extend(scores)
+    return {
+        name: pool(scores, "mm" if name.startswith("Simulated") else "px")
+        for name, scores in frames.items()
+        if scores
+    }
+
+
+def share_found(score: TrackScore | None) -> str:
+    return percent(score.within_tolerance if score else None)
+
+
+def accuracy_row(set_name: str, name: str, score: TrackScore) -> Row:
     errors = (score.tip_error_median, score.tip_error_p95)
     return (
         *(set_name, name, score.needle_frames, percent(score.within_tolerance)),
-        *("missed" if error == math.inf else f"{error:.2f} {units}" for error in errors),
+        *("missed" if error == math.inf else f"{error:.2f} {score.units}" for error in errors),
         percent(score.confident_error_share),
         f"{score.false_alarms} of {score.needle_free_frames}" if score.needle_free_frames else None,
     )
@@ -97,15 +110,21 @@ def main() -> None:
             name: run for name in options.methods if (run := run_contender(name, Path(scratch)))
         }
 
-    rows: dict[str, list[Row]] = {}
-    for name, (outcomes, _) in runs.items():
-        for set_name, group in groupby(
-            [each for each in outcomes if each[1]], lambda each: each[0]
-        ):
-            rows.setdefault(set_name, []).append(accuracy_row(set_name, name, list(group)))
+    scores = {name: scores_by_set(outcomes) for name, (outcomes, _) in runs.items()}
+    sets = dict.fromkeys(set_name for each in scores.values() for set_name in each)
+    costs = [cost_row(name, *run) for name, run in runs.items()]
+    shares = [(name, *(share_found(each.get(name)) for each in scores.values())) for name in sets]
+    cpu_ms = ("CPU, ms a frame", *(cost[3] for cost in costs))
+    print_table("2D methods side by side", ("Set", *runs), [*shares, cpu_ms])
     columns = ("Set", "Method", "Tips", "Within 3 mm or 15 px", "Median error", "95th percentile")
     columns += ("Confident errors", "False alarms")
-    print_table("2D accuracy", columns, (row for group in rows.values() for row in group))
+    rows = (
+        accuracy_row(set_name, name, each[set_name])
+        for set_name in sets
+        for name, each in scores.items()
+        if set_name in each
+    )
+    print_table("2D accuracy", columns, rows)
     print_table(
         "Final error on the simulated clear insertions",
         ("Method", f"Under {PUBLISHED_FINAL_ERROR_MM} mm", "Median, mm", "Worst, mm"),
@@ -114,7 +133,7 @@ def main() -> None:
     print_table(
         "2D cost, without decoding",
         ("Method", "Frames", "Wall, ms a frame", "CPU, ms a frame", "Peak MB, with a clip held"),
-        (cost_row(name, *run) for name, run in runs.items()),
+        costs,
     )
 
 

@@ -6,22 +6,20 @@ Run: python benchmarks/compare_3d.py
 true count. The default gets the images alone.
 """
 
-import json
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from changes_3d import Case
-from harness import NEEDLETRACE, print_table, run_measured, timed
-from simulated_3d import COLUMNS, TEST_SEEDS, figures
+from harness import print_table, run_measured, timed
+from simulated_3d import TEST_SEEDS
 from stress_3d import real_case
 
 from needletrace.core.needle import Needle
 from needletrace.evaluation.volumes import pooled, score_needles
-from needletrace.io.volumes.raster import write_nrrd
 from needletrace.locating.locator import find_needles
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
@@ -46,7 +44,8 @@ def with_ransac(case: Case) -> list[Needle]:
     return ransac_needles(case.volume, len(case.labels))
 
 
-METHODS: dict[str, Callable[[Case], list[Needle]]] = {
+type Method = Callable[[Case], list[Needle]]
+METHODS: dict[str, Method] = {
     "default": lambda case: find_needles(case.volume),
     "em-quadratic": lambda case: find_needles(
         case.volume, method="em-quadratic", plan=rough_plan(case.labels)
@@ -60,70 +59,56 @@ def simulated_case(seed: int, settings: VolumeSettings | None = None) -> Case:
     return Case(implant.volume, implant.needles)
 
 
-def simulated_rows() -> Iterator[list[object]]:
-    cases = [simulated_case(seed) for seed in COMPARED_SEEDS]
-    for name, method in METHODS.items():
-        yield [name, *figures(pooled(score_needles(method(case), case.labels) for case in cases))]
+def simulated_measures(method: Method, cases: list[Case]) -> dict[str, object]:
+    score = pooled(score_needles(method(case), case.labels) for case in cases).to_dict()
+    return {
+        "Simulated: found": f"{score['found']} of {score['labelled']}",
+        "false": score["false"],
+        "shaft error, mm": score["all"]["shaft_error_mm"],
+        "tip error, mm": score["fully_visible"]["tip_error_mm"],
+        "tip error in shadow, mm": score["partly_visible"]["tip_error_mm"],
+        "axis error, °": score["all"]["axis_error_deg"],
+    }
 
 
-def real_rows(case: Case) -> Iterator[list[object]]:
-    for name, method in METHODS.items():
-        score = score_needles(method(case), case.labels)
-        errors = score.to_dict()["all"]
-        keys = "shaft_error_mm", "axis_error_deg", "tip_offset_mm", "tip_spread_mm"
-        yield [name, len(score.matches), len(score.false), *(errors[key] for key in keys)]
+def real_measures(method: Method, case: Case) -> dict[str, object]:
+    score = score_needles(method(case), case.labels).to_dict()
+    return {
+        "Real implant: found": f"{score['found']} of {score['labelled']}",
+        "false": score["false"],
+        "shaft error, mm": score["all"]["shaft_error_mm"],
+        "tip spread, mm": score["all"]["tip_spread_mm"],
+        "axis error, °": score["all"]["axis_error_deg"],
+    }
 
 
-def cost_rows(folder: Path) -> Iterator[list[object]]:
-    """Each method runs in a fresh process, and its time starts once the volume is loaded."""
-    case = simulated_case(TEST_SEEDS[0], FULL_SIZE)
-    stored, scan = folder / "case.pickle", folder / "volume.nrrd"
-    stored.write_bytes(pickle.dumps(case))
-    write_nrrd(scan, case.volume)
-    for name in METHODS:
-        cost = run_measured([sys.executable, __file__, name, stored])
-        wall_s, cpu_s = json.loads(cost.output)
-        yield [name, wall_s, cpu_s, 1000 * wall_s / len(case.labels), cost.peak_mb]
-    for options in (["--no-report"], []):
-        cost = run_measured(
-            [*NEEDLETRACE, "locate", scan, "--out", folder / "out", "--overwrite", *options]
-        )
-        yield [
-            f"whole command: `{' '.join(['locate', *options])}`",
-            cost.wall_s,
-            cost.cpu_s,
-            None,
-            cost.peak_mb,
-        ]
+def costs(name: str, stored: Path) -> dict[str, object]:
+    """In a fresh process. The time starts once the volume is loaded."""
+    cost = run_measured([sys.executable, __file__, name, stored])
+    return {"CPU, s": float(cost.output), "Peak MB": cost.peak_mb}
+
+
+def rows_of(by_method: list[dict[str, object]]) -> list[list[object]]:
+    return [[measure, *(each[measure] for each in by_method)] for measure in by_method[0]]
 
 
 def time_one(name: str, stored: str) -> None:
     case = pickle.loads(Path(stored).read_bytes())
     with timed() as cost:
         METHODS[name](case)
-    print(json.dumps([cost.wall_s, cost.cpu_s]))
+    print(cost.cpu_s)
 
 
 def main() -> None:
-    print_table(
-        f"{len(COMPARED_SEEDS)} simulated implants, 1 mm slices",
-        ["Method", *COLUMNS],
-        simulated_rows(),
-    )
+    cases = [simulated_case(seed) for seed in COMPARED_SEEDS]
+    rows = rows_of([simulated_measures(method, cases) for method in METHODS.values()])
     if real := real_case():
-        columns = [
-            "Method",
-            "Found of 11",
-            "False",
-            "Shaft, mm",
-            "Axis, °",
-            "Tip offset, mm",
-            "Tip spread, mm",
-        ]
-        print_table("prostate-hdr (real)", columns, real_rows(real))
+        rows += rows_of([real_measures(method, real) for method in METHODS.values()])
     with tempfile.TemporaryDirectory() as folder:
-        columns = ["Method", "Wall, s", "CPU, s", "ms a needle", "Peak, MB"]
-        print_table("765 x 575 x 65 with 14 needles (simulated)", columns, cost_rows(Path(folder)))
+        stored = Path(folder, "case.pickle")
+        stored.write_bytes(pickle.dumps(simulated_case(TEST_SEEDS[0], FULL_SIZE)))
+        rows += rows_of([costs(name, stored) for name in METHODS])
+    print_table("3D methods side by side", ["Measure", *METHODS], rows)
 
 
 if __name__ == "__main__":
