@@ -14,11 +14,11 @@ import numpy as np
 from harness import percent, print_table, shared_data
 
 from needletrace import Estimate, Tracker
+from needletrace.core.choices import Script
 from needletrace.evaluation.tracks import TOLERANCE_MM, FrameScore, pool, score_frame
 from needletrace.io.labels import label_from
 from needletrace.simulation.clip import ClipSettings, SimulatedClip, simulate_clip
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
-from needletrace.simulation.insertion.scripts import Script
 
 # The shipped detector never learnt from these backgrounds, though the scorer did.
 HELD_OUT = ("sma-muscle", "plus/bone", "usgra/02", "breast-usg/case2")

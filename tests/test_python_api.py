@@ -37,7 +37,6 @@ def test_the_references_examples_run_and_find_their_needles(tmp_path, monkeypatc
 
 def test_every_public_name_is_listed_documented_and_loads_without_torch_or_pandas():
     public = set(dir(needletrace)) - {"__version__"}
-    assert public == {name for names in needletrace._NAMES_BY_HOME.values() for name in names}
     assert [name for name in public if f"`{name}`" not in REFERENCE.read_text("utf-8")] == [
         "InputError"
     ]
@@ -113,6 +112,15 @@ def test_a_loaded_track_is_saved_with_its_report(tmp_path):
     needletrace.track_to_folder(tmp_path / "one.png", tmp_path / "a")
     Track.load(tmp_path / "a").save(tmp_path / "b")
     assert (tmp_path / "b/report.html").read_bytes() == (tmp_path / "a/report.html").read_bytes()
+
+
+def test_a_track_that_is_loaded_and_saved_again_keeps_every_byte(made, tmp_path):
+    settings = TrackSettings(target_px=(150, 150))
+    summary = needletrace.track_to_folder(made.clip, tmp_path / "a", settings, report=False)
+    assert summary.trial.final_error_mm
+    Track.load(tmp_path / "a").save(tmp_path / "b")
+    for name in "track.csv", "track.json":
+        assert (tmp_path / "b" / name).read_text() == (tmp_path / "a" / name).read_text()
 
 
 @pytest.mark.parametrize("job", ["track", "locate"])

@@ -43,13 +43,6 @@ def parse_numbers(text: str, option: str, counts: tuple[int, ...], example: str)
     return numbers
 
 
-def parse_entry(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    x, y = parse_numbers(text, "--entry", (2,), "120,14")
-    return x, y
-
-
 def parse_spacing(text: str | None) -> Any:
     if text is None:
         return None

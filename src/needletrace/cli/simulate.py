@@ -7,22 +7,11 @@ from cyclopts import App, Parameter
 
 from needletrace.cli import options
 from needletrace.cli.messages import print_warnings
+from needletrace.core.choices import Script
 from needletrace.core.errors import InputError
 
 simulate = App(name="simulate", help="Make a labelled clip or volume.")
 
-# Repeated from the simulator, which is too slow to import for --help.
-Script = Literal[
-    "free",
-    "obstacle",
-    "stop-hidden",
-    "pull-back-hidden",
-    "leave-plane",
-    "reinsert",
-    "rest",
-    "gun",
-    "no-needle",
-]
 Seed = Annotated[int, Parameter(help="The same seed and options give the same result.")]
 
 

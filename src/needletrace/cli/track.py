@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from needletrace.cli import options
 from needletrace.cli.messages import print_warnings
+from needletrace.cli.options import parse_numbers
 from needletrace.cli.progress import progress_bar
+from needletrace.core.choices import Side
 
 if TYPE_CHECKING:
     from needletrace import TrackSettings
@@ -38,8 +40,7 @@ class TrackOptions:
         ),
     ] = None
     probe_at: Annotated[
-        Literal["top", "bottom", "left", "right"] | None,
-        Parameter(help="The probe's side, if that is guessed wrongly."),
+        Side | None, Parameter(help="The probe's side, if that is guessed wrongly.")
     ] = None
     pose_frame: Annotated[
         str | None, Parameter(help="The frame of a PLUS sequence's transforms to give tips in.")
@@ -47,7 +48,6 @@ class TrackOptions:
     pose_config: Annotated[
         Path | None, Parameter(help="PLUS's device set file, for the probe's calibration.")
     ] = None
-
     target: Annotated[
         str | None,
         Parameter(
@@ -65,15 +65,12 @@ class TrackOptions:
     def settings(self) -> TrackSettings:
         from needletrace import TrackSettings
 
-        crop: Any = self.crop and options.parse_numbers(self.crop, "--crop", (4,), "100,50,700,500")
-        target: Any = self.target and options.parse_numbers(
-            self.target, "--target", (2,), "400,250"
-        )
-        scale: Any = self.scale and options.parse_numbers(
-            self.scale, "--scale", (5,), "610,40,610,290,50"
-        )
+        def numbers(option: str, example: str) -> Any:
+            text, count = getattr(self, option), example.count(",") + 1
+            return None if text is None else parse_numbers(text, f"--{option}", (count,), example)
+
         return TrackSettings(
-            entry_px=options.parse_entry(self.entry),
+            entry_px=numbers("entry", "120,14"),
             spacing_mm=options.parse_spacing(self.spacing),
             fps=self.fps,
             stills=self.stills,
@@ -82,9 +79,9 @@ class TrackOptions:
             method=self.method,
             model=str(self.model) if self.model else None,
             depths=str(self.depths) if self.depths else None,
-            crop_px=crop,
-            target_px=target,
-            scale=scale,
+            crop_px=numbers("crop", "100,50,700,500"),
+            target_px=numbers("target", "400,250"),
+            scale=numbers("scale", "610,40,610,290,50"),
             topic=self.topic,
             probe_at=self.probe_at,
             pose_frame=self.pose_frame,

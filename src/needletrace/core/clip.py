@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from needletrace.core.arrays import Array, Box, Pair, Pixels
-
-Side = Literal["top", "bottom", "left", "right"]
+from needletrace.core.choices import Side
 
 UNTIMED_INTERVAL_S = 1 / 30
 """Paces frames that have no times. It never reaches a result."""

@@ -9,7 +9,7 @@ from typing import ClassVar, get_args
 import numpy as np
 
 from needletrace.core.arrays import Box, Pair
-from needletrace.core.clip import Side
+from needletrace.core.choices import Side
 from needletrace.core.errors import InputError
 from needletrace.core.images import MIN_SIDE_PX
 

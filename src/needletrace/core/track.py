@@ -1,5 +1,6 @@
 """What is known about the needle in one 2D frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -79,10 +80,23 @@ class Estimate:
         """Where the shaft comes into the image, or first shows."""
         return None if self.shaft_px is None else tuple(self.shaft_px[-1].tolist())
 
+    @property
+    def is_sure(self) -> bool:
+        """Whether it has a tip that may be measured by: one that is `seen`, or a person's."""
+        return self.tip_px is not None and self.status in ("seen", "corrected")
+
     def is_doubtful(self, with_tips: range = range(0), spacing_mm: Pair | None = None) -> bool:
         """Whether it deserves a second look. `with_tips` runs from the first tip to the last."""
         if self.status == "absent":
             return self.confidence >= _SURE_ABSENCE or self.frame in with_tips
         radius_mm = (self.tip_r95_px or 0) * max(spacing_mm or (0,))
-        is_sure = self.confidence >= SURE_CONFIDENCE and radius_mm <= SEEN_RADIUS_MM
-        return self.status != "corrected" and not (self.status == "seen" and is_sure)
+        is_close = self.confidence >= SURE_CONFIDENCE and radius_mm <= SEEN_RADIUS_MM
+        return self.status != "corrected" and not (self.status == "seen" and is_close)
+
+
+def sure_places_mm(estimates: Sequence[Estimate]) -> list[tuple[Estimate, tuple[float, ...]]]:
+    """Each sure tip in 3D: in the world if the track has poses, and else in the image's plane."""
+    sure = [each for each in estimates if each.is_sure]
+    if any(each.world_mm for each in estimates):
+        return [(each, each.world_mm) for each in sure if each.world_mm]
+    return [(each, (*each.tip_mm, 0)) for each in sure if each.tip_mm]

@@ -44,7 +44,7 @@ class TrialLog:
         self._advances_s: list[float | None] = []
 
     def add(self, now: Estimate) -> None:
-        if now.status not in ("seen", "corrected") or now.tip_mm is None:
+        if not now.is_sure or now.tip_mm is None:
             return
         last, mark, self._last = self._last or now, self._mark or now, now
         self._mark, self._deepest = mark, self._deepest or [now]

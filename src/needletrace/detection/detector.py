@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Box, Pair, Pixels
-from needletrace.core.clip import Side
+from needletrace.core.choices import Side
 from needletrace.core.errors import InputError
 from needletrace.detection.layout import (
     CELLS,

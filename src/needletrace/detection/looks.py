@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 
 from needletrace.core.arrays import Array, Box, Pixels, box_round
-from needletrace.core.clip import Side
+from needletrace.core.choices import Side
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence, read_maps
 from needletrace.detection.layout import network_inputs

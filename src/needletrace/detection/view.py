@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Box, Pixels, Points, box_size
-from needletrace.core.clip import Side
+from needletrace.core.choices import Side
 from needletrace.detection.layout import INPUT_PX
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from needletrace.core.arrays import Array
 from needletrace.core.errors import InputError
 from needletrace.core.search import best_of
-from needletrace.core.track import Estimate
+from needletrace.core.track import Estimate, sure_places_mm
 
 LONGEST_LAG_S = 2.0
 _FEWEST_TIPS = 10
@@ -40,22 +40,12 @@ class SensorScore:
 
 def score_against_sensor(estimates: Sequence[Estimate], log: Array, start_s: float) -> SensorScore:
     """`log` has rows of time, x, y and perhaps z. `start_s` is the recorder's clock at frame 0."""
-    has_world = any(each.world_mm for each in estimates)
-    sure = (
-        each
-        for each in estimates
-        if each.status in ("seen", "corrected") and each.time_s is not None
-    )
-    places = (
-        (each.time_s, each.world_mm if has_world else each.tip_mm and (*each.tip_mm, 0))
-        for each in sure
-    )
-    tips = np.array([(time_s, *place) for time_s, place in places if place]).reshape(-1, 4)
+    timed = [(e.time_s, *place) for e, place in sure_places_mm(estimates) if e.time_s is not None]
+    tips = np.reshape(timed, (-1, 4))
     if len(tips) < _FEWEST_TIPS or np.linalg.norm(np.ptp(tips[:, 1:], axis=0)) < _LEAST_TRAVEL_MM:
         raise InputError(
             f"A fit needs {_FEWEST_TIPS} seen tips that move by {_LEAST_TRAVEL_MM:g} mm, "
-            "with times "
-            "and millimetres. Track it with --spacing and --fps."
+            "with times and millimetres. Track it with --spacing and --fps."
         )
     logged_s, points_mm = log[:, 0], np.pad(log[:, 1:], ((0, 0), (0, 4 - log.shape[1])))
 

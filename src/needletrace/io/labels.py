@@ -27,9 +27,9 @@ class Label:
 
 def label_from(estimate: Estimate) -> Label:
     """A simulated truth, or an estimate that a person confirmed, as a label."""
-    shaft = estimate.shaft_px
-    entry = None if shaft is None else (float(shaft[-1, 0]), float(shaft[-1, 1]))
-    return Label(estimate.frame, estimate.tip_px, entry, estimate.source, estimate.angle_deg)
+    return Label(
+        estimate.frame, estimate.tip_px, estimate.entry_px, estimate.source, estimate.angle_deg
+    )
 
 
 def read_labels(path: Path) -> list[Label]:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, Self, cast, get_args
 import numpy as np
 from msgspec import Struct
 
-from needletrace.core.arrays import Polyline
+from needletrace.core.arrays import Points, Polyline
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate, Status
@@ -77,7 +77,7 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
         *(getattr(estimate, name) for name in _MEASURES),
         *(estimate.confidence, estimate.reason),
         *(estimate.world_mm or (None,) * 3),
-        *(estimate.entry_px or (None, None)),
+        *((None, None) if estimate.shaft_px is None else _stored(estimate.shaft_px[-1])),
         *(getattr(estimate, name) for name in _STEERING),
     )
     return {
@@ -88,15 +88,29 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
     }
 
 
+def _stored(points_px: Points) -> list[Any]:
+    return np.round(points_px.astype(float), 2).tolist()
+
+
 type Lines = tuple[dict[str, Cell], str]
 
 
 def lines_of(estimate: Estimate) -> Lines:
     """An estimate's row of `track.csv`, and its line of `track.json`."""
     shaft = estimate.shaft_px
-    points = None if shaft is None else np.round(shaft.astype(float), 2).tolist()
+    points = None if shaft is None else _stored(shaft)
     line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
     return cells_of(estimate), line
+
+
+def _as_read_back(estimate: Estimate, cells: Mapping[str, Any]) -> Estimate:
+    """What a trial needs, rounded as it is stored, so that saving it again changes no figure."""
+    return Estimate(
+        *(estimate.frame, estimate.status, estimate.confidence),
+        tip_px=estimate.tip_px,
+        tip_mm=estimate.tip_mm and (cells["tip_x_mm"], cells["tip_y_mm"]),
+        **{name: cells[name] for name in ("time_s", *_MEASURES, *_STEERING)},
+    )
 
 
 class TrackWriter:
@@ -114,7 +128,7 @@ class TrackWriter:
             opening = {"format_version": FORMAT_VERSION, **asdict(shared)}
             del opening["warnings"]
             self._json.write(f'{json.dumps(opening)[:-1]},\n"frames": ['.encode())
-            self._pending: list[tuple[dict[str, Cell], str]] = []
+            self._pending: list[Lines] = []
             self._separator = "\n"
             self.flush()
             self._files = files.pop_all()
@@ -126,7 +140,7 @@ class TrackWriter:
         """`spell` is `lines_of`, or something that remembers what it gave."""
         for estimate in estimates:
             cells, line = spell(estimate)
-            self._log.add(estimate)
+            self._log.add(_as_read_back(estimate, cells))
             self._pending.append((cells, self._separator + line))
             self._separator = ",\n"
         if len(self._pending) >= 25:

@@ -186,7 +186,7 @@ def _folder_names(paths: list[Path]) -> list[str]:
     """Each input's own name, with its parent's and a hash of its path where names would clash."""
     whole = [path.resolve() for path in paths]
     stems = [(path.name if path.is_dir() else path.stem).lstrip(".") or "input" for path in whole]
-    uses = Counter(name.casefold() for name in [*stems, SUMMARY_CSV])
+    uses = Counter(name.casefold() for name in [*stems, *SUMMARY.exports])
     return [
         stem if uses[stem.casefold()] == 1 else f"{path.parent.name}-{stem}-{_digest(path)[:6]}"
         for path, stem in zip(whole, stems, strict=True)

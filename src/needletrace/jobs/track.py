@@ -11,7 +11,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from needletrace.core.arrays import Array, Box, Pair
-from needletrace.core.clip import Clip, Frame, Side
+from needletrace.core.choices import Side
+from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import ADVICE, Estimate, Status

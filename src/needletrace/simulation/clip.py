@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.choices import Script
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.track import Estimate
@@ -16,7 +17,7 @@ from needletrace.simulation.insertion.moment import Moment
 from needletrace.simulation.insertion.obstacle import Obstacle
 from needletrace.simulation.insertion.probe import Sway
 from needletrace.simulation.insertion.scene import FAINTEST_TIP, Scene
-from needletrace.simulation.insertion.scripts import Motion, Script, plan_motion
+from needletrace.simulation.insertion.scripts import Motion, plan_motion
 from needletrace.tracking.measures import describe
 from needletrace.tracking.method import Sighting
 

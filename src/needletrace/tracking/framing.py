@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from needletrace.core.arrays import Array, Box, Pair, Pixels
-from needletrace.core.clip import Side
+from needletrace.core.choices import Side
 from needletrace.core.errors import InputError
 from needletrace.core.images import MIN_SIDE_PX
 from needletrace.tracking.method import Sighting

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from needletrace.core.arrays import Array, Box, Pair, Pixels
-from needletrace.core.clip import UNTIMED_INTERVAL_S, Frame, Side
+from needletrace.core.choices import Side
+from needletrace.core.clip import UNTIMED_INTERVAL_S, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import GreyScale, to_grey
 from needletrace.core.settings import TrackSettings, checked_box, checked_point, checked_spacing

@@ -23,7 +23,7 @@ def write_plots(path: Path, estimates: Sequence[Estimate], settings: TrackSettin
     units = "mm" if settings.spacing_mm else "px"
     is_timed = np.isfinite(column("time_s")).all()
     times = column("time_s" if is_timed else "frame")
-    is_sure = np.array([each.status in ("seen", "corrected") for each in estimates])
+    is_sure = np.array([each.is_sure for each in estimates])
     series = {
         f"Length ({units})": column(f"length_{units}"),
         "Speed (mm/s)": column("speed_mm_s"),

@@ -11,7 +11,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
-from needletrace.core.clip import Clip, Frame, Side
+from needletrace.core.choices import Side
+from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import check_size
 from needletrace.io.rasters.header import Raster, read_raster

@@ -1,26 +1,14 @@
 """How a hand moves a needle and a probe over time."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array
+from needletrace.core.choices import Script
 from needletrace.simulation.imaging.levels import step
 from needletrace.simulation.imaging.random_draws import Draws
-
-Script = Literal[
-    "free",
-    "obstacle",
-    "stop-hidden",
-    "pull-back-hidden",
-    "leave-plane",
-    "reinsert",
-    "rest",
-    "gun",
-    "no-needle",
-]
 
 HIDDEN_S = 1.0
 _TOP_SPEED_MM_S = 120

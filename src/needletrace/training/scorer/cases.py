@@ -7,12 +7,12 @@ from itertools import islice
 import numpy as np
 
 from needletrace.core.arrays import Pair
+from needletrace.core.choices import Script
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import Viewfinder, look_at_still
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.simulation.imaging.random_draws import Draws
-from needletrace.simulation.insertion.scripts import Script
 from needletrace.simulation.painting.clip import paint_clip
 from needletrace.tracking.whole_needle.hypotheses import Observation
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
