@@ -5,14 +5,13 @@ Run: python benchmarks/steering.py [--seeds N] [--targets N]
 
 import argparse
 import math
-import runpy
 
 import numpy as np
-from harness import CHECKOUT, percent, print_table
+from harness import percent, print_table
 
 from needletrace import SteerableNeedle, SteeringSettings, Tracker
+from needletrace.simulation.steering_loop import steer
 
-steer = runpy.run_path(str(CHECKOUT / "examples" / "steer_to_target.py"))["steer"]
 BY_HAND = SteeringSettings(inserted_mm=20)
 
 

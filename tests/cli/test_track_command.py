@@ -4,11 +4,13 @@ import csv
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 import tracemalloc
 from dataclasses import FrozenInstanceError
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -245,9 +247,13 @@ def test_the_same_seed_simulates_the_same_files(cli, tmp_path):
     assert (tmp_path / "a" / "clip.dcm").read_bytes() == (tmp_path / "b" / "clip.dcm").read_bytes()
 
 
-def test_demo_runs_both_jobs_and_evaluate_reads_the_volume(cli, tmp_path):
+def test_demo_runs_each_job_and_evaluate_reads_the_volume(cli, tmp_path):
     done = cli("demo", "--out", tmp_path)
-    assert (done.code, done.out.count("report.html")) == (0, 2)
+    assert (done.code, done.out.count("report.html")) == (0, 4)
+    assert all(Path(each).is_file() for each in re.findall(r"Open (.*)", done.out))
+    assert float(re.search(r"arrived, (\S+) mm", done.out)[1]) < 3
+    assert re.search(r"contour of (\S+) was .* differ: \1\.", done.out)
+    assert json.loads((tmp_path / "check" / "check.json").read_text())["dose"]["structures"]
     labels = tmp_path / "volume" / "needles.json"
     score = json.loads(cli("evaluate", tmp_path / "locate", "--labels", labels, "--json").out)
     assert (score["labelled"], score["found"] >= 12) == (14, True)

@@ -102,6 +102,15 @@ def test_a_still_and_plots_are_written_and_replace_nothing(tracked, tmp_path):
         needletrace.export(tracked, tmp_path / "a.gif")
 
 
+def test_a_volume_that_has_moved_is_exported_from_its_new_place(cli, tmp_path):
+    cli("simulate", "volume", "--out", tmp_path / "a", "--count", 2, "--slice-mm", 4)
+    cli("locate", tmp_path / "a/volume.nrrd", "--out", tmp_path / "result", "--no-report")
+    moved = (tmp_path / "a/volume.nrrd").rename(tmp_path / "moved.nrrd")
+    export = "export", tmp_path / "result", "--out", tmp_path / "a.png"
+    assert "--input" in cli(*export).err
+    assert cli(*export, "--input", moved).code == 0
+
+
 def test_ffprobe_reads_the_video(tracked, tmp_path, program):
     needletrace.export(tracked, tmp_path / "a.mp4")
     call = [program("ffprobe", "ffmpeg"), "-v", "error", "-count_frames", "-show_streams"]

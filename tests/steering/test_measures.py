@@ -1,16 +1,13 @@
 import math
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from needletrace import Estimate, InputError, SteerableNeedle, SteeringSettings, Track, Tracker
 from needletrace.core.trial import trial_of
+from needletrace.simulation.steering_loop import steer
 from needletrace.tracking.bend import Bend, fit_bend
 from needletrace.tracking.measures import aimed
-
-steer = runpy.run_path(str(Path(__file__).parents[2] / "examples/steer_to_target.py"))["steer"]
 
 
 @pytest.mark.parametrize("seed", range(12))

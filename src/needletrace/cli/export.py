@@ -19,11 +19,11 @@ def export(
     Parameters
     ----------
     result
-        A folder that track, live or locate wrote.
+        A folder that track, live, locate, check or compare wrote.
     out
         FILE.mp4 for a video, FILE.png for a still, FILE.svg for plots, or FILE.mrk.json for Slicer.
     input_path
-        The recording, if it has moved.
+        The recording, the volume or the export, if it has moved.
     overwrite
         Replace an existing --out.
     """

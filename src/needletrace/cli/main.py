@@ -19,7 +19,7 @@ EXIT_PIPE_CLOSED = 141
 
 # Each is the function or App of the same name in the module of the same name, loaded when called.
 COMMANDS = {
-    "demo": "Simulate a clip and a volume, and find their needles.",
+    "demo": "Track, steer, locate and second-check simulated needles.",
     "track": "Follow a needle's tip through a 2D recording.",
     "locate": "Find every needle in a 3D brachytherapy volume.",
     "check": "Second-check a clinic's needles, and what a difference does to the dose.",

@@ -1,6 +1,6 @@
 """The product's version."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 NOTICE = "Research software, not a medical device. Not for clinical decisions."
 """Every report and export carries it."""

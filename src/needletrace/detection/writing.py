@@ -26,6 +26,7 @@ def rows_of_writing(image: Pixels) -> Pixels:
     """Long, low runs of strokes that stand on smooth ground, as echoes in tissue never do."""
     soft, rows = cv2.GaussianBlur(image, (0, 0), 0.7), np.zeros_like(image)
     across, down = spread(soft, 1, 3), spread(soft, 3, 1)
+    rough = cv2.max(across, down)
     for kind in cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT:
         ink = cv2.morphologyEx(soft, kind, np.ones((9, 9), np.uint8))
         runs = closed(as_map(ink > _FAINTEST_STROKE), 1, 15)
@@ -43,9 +44,19 @@ def rows_of_writing(image: Pixels) -> Pixels:
             own = cv2.fillPoly(
                 np.zeros_like(ink[box]), [outline - (box[1].start, box[0].start)], 255
             )
-            inside, ground = own > 0, (grown(own, 15) > 0) & (grown(runs[box], 5) == 0)
-            is_row = 4 <= inside.sum() / width <= _TALLEST_ROW_PX and ground.sum() > 3 * width
-            if is_row and across[box][inside].mean() > 0.65 * down[box][inside].mean():
-                unrest = np.quantile(np.maximum(across[box], down[box])[ground], 0.8)
-                rows[box] |= own * bool(np.quantile(ink[box][inside], 0.8) > 6 * unrest)
+            # Speckle gives hundreds of runs, so the cheapest tests come first.
+            if not 4 <= cv2.countNonZero(own) / width <= _TALLEST_ROW_PX:
+                continue
+            if cv2.mean(across[box], own)[0] <= 0.65 * cv2.mean(down[box], own)[0]:
+                continue
+            unrest = rough[box][grown(own, 15) > grown(runs[box], 5)]
+            if len(unrest) > 3 * width and _high(ink[box][own > 0]) > 6 * _high(unrest):
+                rows[box] |= own
     return rows
+
+
+def _high(levels: Pixels) -> float:
+    """The 80th percentile, as `np.quantile` gives it, at a tenth of the cost on so few values."""
+    ordered, place = np.sort(levels, kind="stable"), 0.8 * (len(levels) - 1)
+    below, above = int(ordered[math.floor(place)]), int(ordered[math.ceil(place)])
+    return below + (above - below) * (place % 1)

@@ -1,5 +1,6 @@
 """A result as a video, a still, plots or markups."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from needletrace.io.files import new_file
 from needletrace.io.kinds import CORRECTIONS_JSON
 from needletrace.io.recordings.video_writer import write_h264
 from needletrace.io.tip_markups import write_tips
+from needletrace.results.check import CheckResult
+from needletrace.results.implant import LocateResult
 from needletrace.results.opening import type_in
 from needletrace.results.result import Result
 from needletrace.results.track import Track
@@ -37,7 +40,7 @@ def export(
         For a track: .mp4 is H.264 with the overlay, .png its deepest frame with the trail and a
         scale bar, .svg its plots, and .mrk.json its tips for 3D Slicer. For a volume: .png.
     input_path
-        The recording, if it has moved.
+        The recording, the volume or the export, if it has moved.
 
     Raises
     ------
@@ -58,6 +61,8 @@ def export(
         own_files = [folder / name for name in (*result.kind.files, CORRECTIONS_JSON)]
     if not isinstance(result, Track) and ending != ".png":
         raise InputError(f"Only a track can be exported as {ending}. Ask for a .png.")
+    if input_path and isinstance(result, LocateResult | CheckResult):
+        result = replace(result, input_path=Path(input_path))
     with new_file(out, overwrite, [input_path, *result.inputs.values(), *own_files]) as draft:
         if not isinstance(result, Track):
             draft.write_bytes(cv2.imencode(".png", result.picture())[1].tobytes())

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from needletrace.core.clip import Clip
+from needletrace.io.dicom.clip_writer import write_dicom_clip
 from needletrace.io.folder import ResultFolder
 from needletrace.io.json_file import write_json
 from needletrace.io.kinds import SIMULATED_CLIP, SIMULATED_VOLUME
@@ -26,8 +28,6 @@ def save_simulated_clip(
     overwrite: bool = False,
 ) -> list[str]:
     """Write an insertion, its labels, and the depths that a robot would have logged."""
-    from needletrace.io.dicom.clip_writer import write_dicom_clip
-
     with (folder := ResultFolder(out, SIMULATED_CLIP, overwrite=overwrite)).writing() as staging:
         made = simulate_clip(seed, settings, load_backgrounds(backgrounds) if backgrounds else ())
         write_dicom_clip(
@@ -36,6 +36,14 @@ def save_simulated_clip(
         write_labels(staging / CLIP_LABELS, map(label_from, made.truth))
         write_table(staging / DEPTHS, ("frame", "depth_mm"), enumerate(made.depths_mm.tolist()))
     return folder.notes
+
+
+def save_film(out: Path, clip: Clip, fps: float, *, overwrite: bool = False) -> None:
+    """Write simulated frames that carry their own depths."""
+    with ResultFolder(out, SIMULATED_CLIP, overwrite=overwrite).writing() as staging:
+        write_dicom_clip(staging / CLIP, clip, fps, f"film {clip.expected_frames}")
+        depths_mm = (frame.depth_mm for frame in clip)
+        write_table(staging / DEPTHS, ("frame", "depth_mm"), enumerate(depths_mm))
 
 
 def save_simulated_volume(

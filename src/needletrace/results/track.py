@@ -108,7 +108,7 @@ class Track(Result):
 
     def picture(self, input_path: str | Path | None = None, least_width_px: int = 0) -> Pixels:
         """The frame in which the needle is furthest in, with the tip's trail."""
-        deepest = max(self.estimates, key=lambda each: (each.status == "seen", each.length_px or 0))
+        deepest = max(self.estimates, key=lambda each: (each.is_sure, each.length_px or 0))
         return next(self.pictures(input_path, least_width_px, first=deepest.frame))
 
     def pictures(
@@ -132,7 +132,7 @@ class Track(Result):
                     settings,
                     (down * aspect, down),
                 )
-            if estimate.tip_px and estimate.status in ("seen", "corrected") and not settings.stills:
+            if estimate.tip_px and estimate.is_sure and not settings.stills:
                 trail_px[round(estimate.tip_px[0] / 3), round(estimate.tip_px[1] / 3)] = (
                     estimate.tip_px
                 )

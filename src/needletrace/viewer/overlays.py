@@ -1,6 +1,6 @@
 """Needles drawn on their images, for notebooks and figures. Colours are BGR."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import cv2
@@ -28,7 +28,7 @@ _SUBPIXEL_BITS = 4
 def frame_picture(
     pixels: Pixels,
     estimate: Estimate,
-    trail_px: Iterable[Pair],
+    trail_px: Collection[Pair],
     settings: TrackSettings,
     zoom: Pair = (1, 1),
 ) -> Pixels:
@@ -41,8 +41,12 @@ def frame_picture(
     def placed(points_px: Points | Pair) -> Any:
         return np.add(points_px, 0.5) * zoom - 0.5
 
-    for tip_px in trail_px:
-        _ring(picture, placed(tip_px), 1.2 * width, COLOURS["trail"], -1)
+    if trail_px:
+        # One call draws them all: a line from a point to itself is a dot.
+        dots = _fixed(placed(np.array([*trail_px])))[:, None].repeat(2, axis=1)
+        cv2.polylines(
+            picture, [*dots], False, COLOURS["trail"], 2 * width, cv2.LINE_AA, _SUBPIXEL_BITS
+        )
     if settings.target_px:
         place = placed(settings.target_px).round().astype(int).tolist()
         cv2.drawMarker(

@@ -2,26 +2,28 @@
 
 import math
 
-import needletrace
+from needletrace.core.arrays import Pair
+from needletrace.simulation.steering import NeedleTruth, SteerableNeedle
+from needletrace.tracking.tracker import Tracker
 
 STEP_MM = 0.5
 PATIENCE_FRAMES = 10
 
 
-def steer(needle, target_mm):
+def steer(needle: SteerableNeedle, target_mm: Pair) -> tuple[NeedleTruth, str]:
     """Gives the truth about where the tip ended, and why it did."""
     spacing_mm = needle.settings.spacing_mm
-    tracker = needletrace.Tracker(spacing_mm=spacing_mm)
+    tracker = Tracker(spacing_mm=spacing_mm)
     insert_mm, rotate_deg, bends_clockwise, waited = 0.0, 0.0, True, 0
     while waited < PATIENCE_FRAMES:
         frame, truth = needle.step(insert_mm, rotate_deg)
         tip = tracker.update(frame.pixels, frame.time_s, depth_mm=frame.depth_mm)
         if tip.reason in ("shadow", "left-plane", "depth-disagrees"):
             break
-        if tip.status != "seen":
+        if tip.status != "seen" or tip.tip_mm is None or tip.angle_deg is None:
             insert_mm, rotate_deg, waited = 0.0, 0.0, waited + 1
             continue
-        right_mm, down_mm = (target_mm[axis] - tip.tip_mm[axis] for axis in (0, 1))
+        right_mm, down_mm = target_mm[0] - tip.tip_mm[0], target_mm[1] - tip.tip_mm[1]
         cos, sin = math.cos(math.radians(tip.angle_deg)), math.sin(math.radians(tip.angle_deg))
         ahead_mm, clockwise_mm = right_mm * cos + down_mm * sin, down_mm * cos - right_mm * sin
         if ahead_mm < STEP_MM / 2:
@@ -30,11 +32,3 @@ def steer(needle, target_mm):
         rotate_deg = 0.0 if (clockwise_mm > 0) == bends_clockwise else 180.0
         insert_mm, bends_clockwise, waited = STEP_MM, clockwise_mm > 0, 0
     return truth, f"stopped: {tip.reason}"
-
-
-if __name__ == "__main__":
-    target_mm = 70.0, 28.0
-    # A shorter stub at rest is often `uncertain`, and would then never be moved.
-    settings = needletrace.SteeringSettings(inserted_mm=20)
-    truth, outcome = steer(needletrace.SteerableNeedle(1, settings), target_mm)
-    print(f"{outcome}, {math.dist(truth.tip_mm, (*target_mm, 0)):.2f} mm from the target")
