@@ -1,4 +1,4 @@
-"""Remakes the screenshots in this folder from simulated data: `python docs/images/remake.py`."""
+"""Remakes the pictures in this folder from simulated data: `python docs/images/remake.py`."""
 
 import io
 import shutil
@@ -13,6 +13,7 @@ import needletrace
 from needletrace.cli.main import run
 from needletrace.io.plans.needles_json import write_needles
 from needletrace.io.volumes.raster import write_nrrd
+from needletrace.jobs.demo import Demo
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
 
 
@@ -33,8 +34,19 @@ def save(page: Page, name: str) -> None:
     picture.save(Path(__file__).with_name(name), quality=80)
 
 
+def film(folder: Path) -> None:
+    """Every third frame of the demo's steering loop, held for a moment at the target."""
+    Demo(folder).steer()
+    pictures = [*needletrace.Track.load(folder / "steering").pictures()][::-3][::-1]
+    first, *others = (Image.fromarray(each[..., ::-1]) for each in pictures)
+    durations_ms = [120] * len(others) + [1500]
+    path = Path(__file__).with_name("steering.webp")
+    first.save(path, append_images=others, duration=durations_ms, quality=20, method=6)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        film(Path(scratch))
         clip, volume = Path(scratch, "clip"), Path(scratch, "volume")
         command("simulate", "clip", "--out", clip, "--seed", 3, "--script", "obstacle")
         command("track", clip / "clip.dcm", "--out", clip / "result")
