@@ -14,16 +14,11 @@ from needletrace.simulation.imaging.backgrounds import Background, invented
 from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.painting.cross_section import paint_cross_section
 from needletrace.simulation.painting.grounds import draw_ground
-from needletrace.tracking.out_of_plane.spots import (
-    CELLS,
-    JUDGED_PEAKS,
-    PATCH_CELLS,
-    peaks_and_patches,
-)
+from needletrace.tracking.out_of_plane.spots import CELLS, PATCH_CELLS, peaks_and_patches
 from needletrace.training.layers import Block, exported
 from needletrace.training.loop import Progress, Schedule, channels_last, fit, quick_precision
 
-STEPS = 6000
+STEPS = 8000
 _BATCH_SIZE, _PICTURES_A_STEP = 192, 1.5
 _FALSE_ALARMS = 0.02
 """Of needle-free pictures that it has not learnt from, at log odds of 0."""
@@ -102,6 +97,10 @@ def _patches(
     else:
         ground = draw_ground(draw, backgrounds)
         grey, inside = ground.grey.astype(np.float32), ground.mask.astype(np.uint8)
+    if draw.chance(0.3):  # Some scanners are set so bright that a needle has little room to rise.
+        grey = cv2.pow((grey * draw.between(0.9, 1.3)).clip(0, 1), draw.scale(0.5, 1))
+    if draw.chance(0.2):  # Others smooth their speckle away, and leave each interface alone.
+        grey = cv2.GaussianBlur(grey, (0, 0), draw.between(0.6, 1.5), sigmaY=draw.between(0.4, 1))
     places = np.argwhere(inside)[:, ::-1]
     centres = places[draw.rng.integers(max(len(places), 1), size=needles * (len(places) > 0))]
     for centre in centres:
@@ -111,8 +110,5 @@ def _patches(
         cells = np.maximum(cells, draw_annotations(draw, cells.shape, None))
     _, peaks, patches, rises = peaks_and_patches(cells * inside, inside)
     distances = np.linalg.norm(peaks[:, None] - centres, axis=2).min(axis=1, initial=np.inf)
-    # A needle's own lobes and tail are neither, and the weaker peaks teach little.
-    kept = (distances < 5) | (distances > 24) & (
-        np.arange(len(peaks)) < (JUDGED_PEAKS if needles else 99)
-    )
+    kept = (distances < 5) | (distances > 24)  # A needle's own lobes and tail are neither.
     return patches[kept], rises[kept], distances[kept] < 5
