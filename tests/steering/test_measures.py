@@ -10,24 +10,43 @@ from needletrace.tracking.bend import Bend, fit_bend
 from needletrace.tracking.measures import aimed
 
 
+def arcs(heading_rad, curvature, earlier, break_at=200.0):
+    """Points 380 px back from a tip, with noise, and a rough shaft that weaves round them."""
+    behind = np.arange(380) + 0.5
+    own = np.minimum(behind, break_at)
+    steps = np.exp(1j * (heading_rad - curvature * own - earlier * (behind - own)))
+    path = 300 + 200j - np.append(0, steps.cumsum())
+    noise = np.random.default_rng(0).normal(0, 0.2, (len(path), 2)).view(complex)[:, 0]
+    return path[::20] + 1j * steps[0] * np.sin(np.arange(20) / 3), (path + noise)[5::6]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_two_arcs_are_fitted_back(seed):
     rng = np.random.default_rng(seed)
-    curvature, heading = rng.choice([-1, 1]) / rng.uniform(300, 900), np.exp(1j * rng.uniform(0, 7))
-    break_at = rng.uniform(110, 250) if seed % 2 else math.inf
-    true = Bend(300 + 200j, heading, 380, curvature, 0, break_at, -curvature)
-    dense = np.concatenate(
-        [
-            Bend(true.tip, heading, end, curvature, 0, break_at, -curvature).points()
-            for end in (330, 355, 380)
-        ]
+    curvature, heading_rad = rng.choice([-1, 1]) / rng.uniform(300, 900), rng.uniform(0, 7)
+    earlier = curvature * (1, -1, 0)[seed % 3]
+    rough, points = arcs(heading_rad, curvature, earlier, rng.uniform(110, 250))
+    found = fit_bend(rough, points, np.ones(len(points)), np.full(len(points), 0.1), 500)
+    assert found.curvature == pytest.approx(curvature, rel=0.15 if seed % 3 else 0.02)
+    assert abs(found.heading - np.exp(1j * heading_rad)) < math.radians(1)
+    assert abs(found.tip - (300 + 200j)) < 0.5
+
+
+def test_a_straight_shaft_is_not_bent_by_faint_points_that_stray():
+    rough, points = arcs(0, 0, 0)
+    strays = np.maximum(np.arange(len(points)) - 45, 0)
+    found = fit_bend(
+        rough, points + 1j * strays, np.where(strays, 0.1, 1), np.full(len(points), 0.1), 500
     )
-    noise = rng.normal(0, 0.1, (len(dense), 2)).view(complex)[:, 0]
-    rough = true.points() + 1j * heading * np.sin(np.arange(13) / 2)
-    found = fit_bend(rough, dense + noise, np.ones(len(dense)), 0.1, 500)
-    assert found.curvature == pytest.approx(curvature, rel=0.2 if seed % 2 else 0.02)
-    assert abs(found.heading - heading) < math.radians(1)
-    assert abs(found.tip - true.tip) < 0.5
+    assert abs(found.heading - 1) < math.radians(0.2)
+
+
+@pytest.mark.parametrize("slid", [-30, 30])
+def test_a_bend_that_slides_keeps_to_its_circle(slid):
+    bend = Bend(0j, np.linspace(0, -0.5, 25), 250)
+    moved = bend.moved_to(500j * (1 - np.exp(1j * slid / 500)))
+    assert np.abs(moved.points() - 500j) == pytest.approx(500, abs=0.1)
+    assert moved.points()[-1] == pytest.approx(bend.points()[-1], abs=0.1)
 
 
 def test_the_simulator_follows_its_bevel_and_retraces_its_path():
@@ -96,7 +115,7 @@ def test_a_trial_is_summed_up_and_stored(tracked, tmp_path):
 def test_only_an_advance_between_seen_tips_counts_as_unseen():
     statuses = ["seen"] * 5 + ["predicted"] * 6 + ["seen"] * 5
     trial = trial_of(
-        Estimate(at, status, 1, time_s=at / 10, tip_mm=(at, 0), angle_deg=0)
+        Estimate(at, status, 1, time_s=at / 10, tip_px=(at, 0), tip_mm=(at, 0), angle_deg=0)
         for at, status in enumerate(statuses)
     )
     assert (trial.unseen_advance_mm, trial.path_length_mm, trial.passes) == (7, 15, 1)

@@ -26,7 +26,7 @@ _REPEAT_GREY_LEVELS = 2
 _LONGEST_REPEAT_S = 0.2
 _MOST_GAIN = 4
 # A shaft changes slowly, and is carried along with its tip in between.
-_TRACE_GAP_S, _LEAST_ODDS_TO_TRACE = 0.09, 0.05
+_TRACE_GAP_S, _LEAST_ODDS_TO_TRACE = 0.14, 0.05
 
 
 @dataclass(frozen=True, slots=True)

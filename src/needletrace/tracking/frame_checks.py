@@ -14,8 +14,10 @@ _FREEZE_CHECK_S = 0.25
 _BLOCK_PX = 4
 _MOST_GRABBER_NOISE = 8.0
 _LEAST_CHANGED_SHARE = 1e-4
+_CLOCKS_SHARE = 0.02
+"""A change in less of the picture than this may be just a clock in the margin."""
 
-_THUMBNAIL = (96, 96)
+_THUMBNAIL_PX = 96
 _SCALES = np.geomspace(0.4, 2.5, 47)
 _SAME_SCALE = 0.05
 # Correlations, and how much of the difference between two frames a scale must account for.
@@ -41,15 +43,20 @@ class FreezeCheck:
 
     def _has_changed(self, before: Pixels, now: Pixels) -> bool:
         # Rows are skipped to save time. Neighbours in a row are not, as they show what is noise.
-        rows = slice(None, None, max(len(now) // 270, 1))
-        change = cv2.subtract(now[rows], before[rows], dtype=cv2.CV_16S)
-        patches = np.abs(cv2.blur(change, (_BLOCK_PX,) * 2))
-        noise = min(float(cv2.meanStdDev(change)[1][0, 0]), _MOST_GRABBER_NOISE)
-        changed = patches > 1 + 1.3 * noise
-        if _LEAST_CHANGED_SHARE < changed.mean() < 0.02:  # It may be just a clock in the margin.
+        # A few rows settle it for nearly any live picture.
+        if _changes(before, now, np.s_[:: len(now) // 24 + 1]).mean() > 5 * _CLOCKS_SHARE:
+            return True
+        changed = _changes(before, now, rows := np.s_[:: max(len(now) // 270, 1)])
+        if _LEAST_CHANGED_SHARE < changed.mean() < _CLOCKS_SHARE:
             self._mask = find_sector(before).mask[rows] if self._mask is None else self._mask
             changed &= self._mask
         return bool(changed.mean() > _LEAST_CHANGED_SHARE)
+
+
+def _changes(before: Pixels, now: Pixels, rows: slice) -> Array:
+    change = cv2.subtract(now[rows], before[rows], dtype=cv2.CV_16S)
+    noise = min(float(cv2.meanStdDev(change)[1][0, 0]), _MOST_GRABBER_NOISE)
+    return cv2.convertScaleAbs(cv2.blur(change, (_BLOCK_PX,) * 2)) > int(1 + 1.3 * noise)
 
 
 class ScaleCheck:
@@ -61,13 +68,10 @@ class ScaleCheck:
         self._usual_change = 0.0
 
     def see(self, pixels: Pixels) -> None:
-        doubled = cv2.resize(
-            pixels, [2 * side for side in _THUMBNAIL], interpolation=cv2.INTER_NEAREST
-        )
-        now = cv2.resize(doubled, _THUMBNAIL, interpolation=cv2.INTER_AREA)
-        if (
-            self.has_changed or cv2.meanStdDev(now)[1][0, 0] < 2
-        ):  # Scanners go blank as they adjust.
+        doubled = cv2.resize(pixels, (2 * _THUMBNAIL_PX,) * 2, interpolation=cv2.INTER_NEAREST)
+        now = cv2.resize(doubled, (_THUMBNAIL_PX,) * 2, interpolation=cv2.INTER_AREA)
+        is_blank = cv2.meanStdDev(now)[1][0, 0] < 2  # Scanners go blank as they adjust.
+        if self.has_changed or is_blank:
             return
         last, self._last = self._last, now
         if last is not None:
@@ -86,17 +90,11 @@ def _detail(thumbnail: Pixels) -> Array:
 def _is_rescaled(before: Array, now: Array) -> bool:
     def likeness(scale: float) -> float:
         larger, smaller = (before, now) if scale <= 1 else (now, before)
-        shrunk = cv2.resize(
-            larger,
-            None,
-            fx=min(scale, 1 / scale),
-            fy=min(scale, 1 / scale),
-            interpolation=cv2.INTER_AREA,
-        )
+        share = min(scale, 1 / scale)
+        shrunk = cv2.resize(larger, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
         rim = len(shrunk) // 8
-        return float(
-            cv2.matchTemplate(smaller, shrunk[rim:-rim, rim:-rim], cv2.TM_CCOEFF_NORMED).max()
-        )
+        middle = shrunk[rim:-rim, rim:-rim]
+        return float(cv2.matchTemplate(smaller, middle, cv2.TM_CCOEFF_NORMED).max())
 
     if (unscaled := likeness(1.0)) > _UNCHANGED:
         return False
