@@ -104,14 +104,15 @@ class Twisting(SteerableNeedle):
         return frame, truth
 
 
-def leaving_row(seeds: range) -> list:
-    needles = [Twisting(seed, BY_HAND) for seed in seeds]
-    overruns_mm = [steer(each, (90, 38))[0].inserted_mm - each.left_at_mm for each in needles]
-    return [
-        len(seeds),
-        float(np.median(np.nan_to_num(overruns_mm))),
-        float(np.max(np.nan_to_num(overruns_mm))),
-    ]
+def leaving_row(radius_mm: float, seeds: range) -> list:
+    overruns_mm = []
+    for seed in seeds:
+        needle = Twisting(seed, replace(BY_HAND, radius_mm=radius_mm))
+        stopped_mm = steer(needle, (90, 38))[0].inserted_mm
+        while math.isnan(needle.left_at_mm):  # It stopped early, so see how early.
+            needle.step(0.5)
+        overruns_mm.append(stopped_mm - needle.left_at_mm)
+    return [radius_mm, len(seeds), *np.percentile(overruns_mm, [0, 50, 100]).tolist()]
 
 
 def main() -> None:
@@ -143,8 +144,11 @@ def main() -> None:
     print_table("World tips under a moving probe", columns, [moving_probe_row(seeds)])
     columns = ["Targets", "Arrived", "Mean error, mm", "Worst, mm"]
     print_table("Steering to random targets", columns, [target_row(options.targets)])
-    columns = ["Trials", "Median overrun, mm", "Worst, mm"]
-    print_table("Stopping once the tip has left the plane", columns, [leaving_row(seeds)])
+    print_table(
+        "Stopping once the tip has left the plane",
+        ["Radius, mm", "Trials", "Earliest, mm", "Median, mm", "Latest, mm"],
+        (leaving_row(r, seeds) for r in (60.0, 120.0, 250.0)),
+    )
 
 
 if __name__ == "__main__":

@@ -40,6 +40,8 @@ class Ridge(NamedTuple):
     """As x + iy."""
     weights: Array
     """From 0, where nothing shows, to 1."""
+    fade: float | None = None
+    """The share of its echo that the shaft plainly loses towards its tip. None if it is short."""
 
 
 @dataclass(frozen=True, slots=True)

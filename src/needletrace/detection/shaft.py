@@ -1,5 +1,7 @@
 """Traces the shaft behind a given tip: roughly on the network's map, then finely on the image."""
 
+from statistics import fmean
+
 import cv2
 import numpy as np
 
@@ -23,6 +25,8 @@ _LIKELY = np.exp(-np.square(_ASIDE / (0.8 * _STRIP)))
 _NEAR = (np.abs(_ASIDE - _ASIDE[:, None]) <= _STRIP / 2).astype(np.float32)
 _SAMPLES_A_STATION = 4
 _GREY_NOISE = 12.0
+_BEHIND = slice(6, 18)
+"""The stations whose echo the tip's is held against."""
 
 
 def trace_shaft(evidence: Evidence, tip: complex, heading: complex) -> Array | None:
@@ -76,7 +80,8 @@ def trace_ridge(pixels: Pixels, rough_px: Array, unit_px: float) -> Ridge | None
     samples = cv2.remap(pixels, places.real.copy(), places.imag.copy(), cv2.INTER_LINEAR)
     strip = cv2.resize(samples.astype("f"), (len(_ASIDE), count), interpolation=cv2.INTER_AREA)
     strip = cv2.GaussianBlur(strip, (7, 1), 1.5)
-    strip -= np.sort(strip)[:, len(_ASIDE) // 4, None]
+    floors = np.sort(strip)[:, len(_ASIDE) // 4]
+    strip -= floors[:, None]
     # Neighbouring stations choose between the shaft's walls and repeats, and each its own place.
     lasting = cv2.blur(strip, (1, 9)) * _LIKELY
     near = strip * _NEAR[lasting.argmax(axis=1)]
@@ -87,7 +92,18 @@ def trace_ridge(pixels: Pixels, rough_px: Array, unit_px: float) -> Ridge | None
     contrast = np.minimum(peaks, lasting.max(axis=1)) ** 2 + 1e-3
     weights = 1 / (1 + ((_GREY_NOISE**2 + 0.5 * contrast.sum() / count) / contrast) ** 3)
     middles = np.s_[_SAMPLES_A_STATION // 2 :: _SAMPLES_A_STATION]
-    return Ridge(centres[middles] + normals[middles] * aside, weights)
+    return Ridge(centres[middles] + normals[middles] * aside, weights, _fade(peaks, floors))
+
+
+def _fade(peaks: Array, floors: Array) -> float | None:
+    """The share of its echo that the shaft loses towards its tip, less what unevenness explains."""
+    if len(peaks) < _BEHIND.stop:
+        return None
+    levels = (peaks + floors)[: _BEHIND.stop].tolist()
+    behind = levels[_BEHIND]
+    unevenness = fmean(abs(a - b) for a, b in zip(behind, behind[2:], strict=False))
+    drop = fmean(behind) - fmean(levels[:2]) - 2 * unevenness
+    return drop / (fmean(peaks[_BEHIND].tolist()) + _GREY_NOISE)
 
 
 _SUB = _MODE = 1

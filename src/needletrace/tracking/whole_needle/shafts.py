@@ -11,6 +11,7 @@ from needletrace.detection.evidence import Ridge
 from needletrace.detection.layout import INPUT_PX
 from needletrace.detection.shaft import trace_shaft
 from needletrace.tracking.bend import Bend, fit_bend
+from needletrace.tracking.whole_needle.fading import Fading
 from needletrace.tracking.whole_needle.hypotheses import Observation
 
 # In the view's units.
@@ -31,6 +32,7 @@ class Shafts:
         self._last: Bend | None = None
         self._fitted_s, self._fitted_tip = -math.inf, 0j
         self._trail: deque[complex] = deque(maxlen=64)
+        self.fading = Fading()
 
     def lose(self) -> None:
         self._last = None
@@ -41,7 +43,7 @@ class Shafts:
         """The shaft, and the error of its curvature. `length` stands in where none of it shows."""
         unit_px, tip, last = now.evidence.view.unit_px, self._squared(tip_px), self._last
         if last is None or abs(tip - last.tip) > _SAME_NEEDLE * unit_px:
-            last = None
+            last, self.fading = None, Fading()
             self._trail.clear()
         age_s = now.time_s - self._fitted_s
         rough_px, ridge = now.evidence.shaft or (None, None)
@@ -49,6 +51,8 @@ class Shafts:
             rough_px = ridge = None  # They are another tip's.
         if rough_px is None and (last is None or age_s > _LONGEST_CARRY_S):
             rough_px = trace_shaft(now.evidence, tip_px, heading)
+        if ridge and ridge.fade is not None and is_seen:
+            self.fading.see(ridge.fade)
         if rough_px is not None:
             bend = self._fitted(self._squared(rough_px), ridge, unit_px)
             # The echo tells a seen tip's place across the shaft better than the network.
@@ -73,7 +77,7 @@ class Shafts:
         trail, step = np.array(self._trail, complex), abs(rough[1] - rough[0])
         gaps = np.abs(trail[:, None] - rough).min(axis=1)
         trail = trail[gaps < math.hypot(step / 2, _ON_SHAFT * unit_px)]
-        sharp, weights = ridge or (rough[:0], ())
+        sharp, weights, _ = ridge or Ridge(rough[:0], np.empty(0))
         counts = len(sharp), len(rough) + len(trail)
         return fit_bend(
             rough,

@@ -89,6 +89,8 @@ class Reporter:
         status, reason = self._verdict(proposals, guess)
         tip, length = proposals.tips[guess.index], proposals.hypotheses[guess.index].length
         shaft_px, bend_sd = self._shafts.at(proposals.observation, *tip, length, status == "seen")
+        if status == "seen" and self._shafts.fading.has_faded:
+            status, reason = "uncertain", "left-plane"
         if status == "seen":
             # A needle that is well in cannot be gone at once.
             is_well_in = path_length(shaft_px) > 2 * CLOSE * unit_px
