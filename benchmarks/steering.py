@@ -5,6 +5,7 @@ Run: python benchmarks/steering.py [--seeds N] [--targets N]
 
 import argparse
 import math
+from dataclasses import replace
 
 import numpy as np
 from harness import percent, print_table
@@ -17,15 +18,12 @@ BY_HAND = SteeringSettings(inserted_mm=20)
 
 def insertion(seed: int, radius_mm: float, flip_mm: float = math.inf, until_mm: float = 70) -> list:
     """Each frame's causal estimate and truth, for a push of 20 mm a second."""
-    entry_deg = np.random.default_rng(seed).uniform(5, 25) - min(1500 / radius_mm, 25) * (
-        flip_mm > 99
-    )
+    entry_deg = np.random.default_rng(seed).uniform(5, 25)
+    if flip_mm == math.inf:  # A tight arc must start upwards to stay in the image.
+        entry_deg -= min(1500 / radius_mm, 25)
     settings = SteeringSettings(radius_mm, entry_deg=entry_deg)
-    needle, tracker, frames = (
-        SteerableNeedle(seed, settings),
-        Tracker(spacing_mm=settings.spacing_mm),
-        [],
-    )
+    needle = SteerableNeedle(seed, settings)
+    tracker, frames = Tracker(spacing_mm=settings.spacing_mm), []
     for inserted_mm in np.arange(settings.inserted_mm, until_mm):
         frame, truth = needle.step(1.0, 180 * (inserted_mm == flip_mm))
         frames.append((tracker.update(frame.pixels, frame.time_s), truth))

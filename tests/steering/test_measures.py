@@ -8,6 +8,7 @@ from needletrace.core.trial import trial_of
 from needletrace.simulation.steering_loop import steer
 from needletrace.tracking.bend import Bend, fit_bend
 from needletrace.tracking.measures import aimed
+from needletrace.tracking.whole_needle.fading import Fading
 
 
 def arcs(heading_rad, curvature, earlier, break_at=200.0):
@@ -125,6 +126,23 @@ def test_the_example_reaches_its_target():
     truth, outcome = steer(SteerableNeedle(2, SteeringSettings(inserted_mm=20)), (55, 29))
     assert outcome == "arrived"
     assert math.dist(truth.tip_mm, (55, 29, 0)) < 1.5
+
+
+def test_a_tip_that_curves_out_of_the_plane_is_soon_not_seen():
+    needle, tracker = SteerableNeedle(3, SteeringSettings(inserted_mm=28)), Tracker(spacing_mm=0.18)
+    for step in range(41):
+        frame, truth = needle.step(0.5, 90 * (step == 4))
+        found = tracker.update(frame.pixels, frame.time_s)
+        assert found.status == "seen" or not 0.1 < abs(truth.tip_mm[2]) < 0.4
+    assert abs(truth.tip_mm[2]) < 1.5
+    assert found.status != "seen"
+
+
+def test_a_needle_that_always_tapers_has_not_faded():
+    fading = Fading()
+    for fade in [0.4, 0.45, 0.35] * 5:
+        fading.see(fade)
+        assert not fading.has_faded
 
 
 def test_the_example_does_not_move_without_a_seen_tip():
