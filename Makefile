@@ -3,57 +3,55 @@
 
 PYTHON ?= $(shell command -v python3.14 || command -v python3)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# With torch, the tools come to several gigabytes, which uv installs far sooner than pip.
+UV := $(BIN)/uv --quiet --no-python-downloads
 
-.PHONY: demo test lint wheel bench
+# The scripts whose tables are in the manual. For one alone: make bench BENCHMARKS=real_2d
+BENCHMARKS := real_2d simulated_clips compare_2d speed_2d adaptation out_of_plane steering live \
+	compare_3d simulated_3d stress_3d naming_3d check_3d review_edits viewer_speed
+
+.PHONY: demo test lint installs bench
 
 demo: .venv/has-product
 	$(BIN)/needletrace demo --out demo --overwrite
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: .venv/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 
-# Builds the wheel, installs it outside the checkout, and runs its demo there.
-wheel: $(BIN)/python
-	.ci/check-install $(BIN)/python wheel
+installs: $(BIN)/uv
+	.ci/check-installs $(abspath $(BIN)/uv)
 
-# Also rewrites the manual's tables.
-bench: export NEEDLETRACE_WRITE_DOCS = 1
 bench: .venv/has-tools build/csrt/cv2
-	$(BIN)/python benchmarks/real_2d.py
-	$(BIN)/python benchmarks/compare_2d.py
-	$(BIN)/python benchmarks/simulated_clips.py
-	$(BIN)/python benchmarks/stress_2d.py
-	$(BIN)/python benchmarks/speed_2d.py
-	$(BIN)/python benchmarks/adaptation.py
-	$(BIN)/python benchmarks/compare_3d.py
-	$(BIN)/python benchmarks/simulated_3d.py
-	$(BIN)/python benchmarks/stress_3d.py
-	$(BIN)/python benchmarks/naming_3d.py
-	$(BIN)/python benchmarks/check_3d.py
-	$(BIN)/python benchmarks/out_of_plane.py
-	$(BIN)/python benchmarks/steering.py
-	$(BIN)/python benchmarks/live.py
-	$(BIN)/python benchmarks/viewer_speed.py
-	$(BIN)/python benchmarks/review_edits.py
+	for name in $(BENCHMARKS); do \
+		NEEDLETRACE_WRITE_DOCS=1 $(BIN)/python benchmarks/$$name.py || exit; \
+	done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Python 3.14 is needed. Name it, as in: make PYTHON=/usr/bin/python3.14")'
 	$(PYTHON) -m venv .venv
 
+$(BIN)/uv: | $(BIN)/python
+	$(PIP) uv
+
 .venv/has-product: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable .
+	$(PIP) --editable .
 	@touch $@
 
-.venv/has-tools: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable '.[dev,train]'
+.venv/has-tools: pyproject.toml | $(BIN)/uv
+	$(UV) pip install --python $(BIN)/python --editable '.[dev,train]'
 	@touch $@ .venv/has-product
 
 # CSRT is only in OpenCV's contrib build, which cannot share an environment with the plain one.
 build/csrt/cv2: | $(BIN)/python
-	$(INSTALL) --no-deps --target build/csrt opencv-contrib-python-headless
+	$(PIP) --no-deps --target build/csrt opencv-contrib-python-headless
+
+# 3D Slicer's own libraries, for one test. They need an older Python.
+build/slicer: | $(BIN)/uv
+	$(UV) venv --no-project --python '>=3.10,<3.14' $@
+	$(UV) pip install --python $@ slicer-core || { rm -rf $@; false; }

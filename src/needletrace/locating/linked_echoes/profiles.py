@@ -55,7 +55,7 @@ class Profile:
 
     def reversed(self) -> Profile:
         arrays = {name: at[::-1] for name, at in vars(self).items() if isinstance(at, np.ndarray)}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        return replace(self, **arrays)
 
 
 def profile_along(path: Chain, echoes: Echoes, weights: Array) -> Profile:

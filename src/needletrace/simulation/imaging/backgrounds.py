@@ -63,7 +63,7 @@ def _load(name: str, path: Path, weight: float) -> Background:
     if decoded is None:
         raise InputError(f"{path} is not a readable image. Remove it from the backgrounds.")
     pixels = cv2.resize(decoded, size, interpolation=cv2.INTER_AREA)
-    lit = (cv2.medianBlur(pixels, 5) > 2).astype(np.uint8)
+    lit = np.greater(cv2.medianBlur(pixels, 5), 2).astype(np.uint8)
     outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     imaged = np.zeros_like(pixels)
     if outlines:
