@@ -11,6 +11,7 @@ from needletrace.core.arrays import Array
 from needletrace.core.errors import InputError
 from needletrace.core.search import best_of
 from needletrace.core.track import Estimate, sure_places_mm
+from needletrace.core.turns import best_turn
 
 LONGEST_LAG_S = 2.0
 _FEWEST_TIPS = 10
@@ -65,11 +66,7 @@ def score_against_sensor(estimates: Sequence[Estimate], log: Array, start_s: flo
         sensed_mm = np.column_stack(
             [np.interp(times_s[:, 0] + clock_s - lag_s, logged_s, axis) for axis in points_mm.T]
         )
-        left, _, right = np.linalg.svd(
-            (own_mm - own_mm.mean(axis=0)).T @ (sensed_mm - sensed_mm.mean(axis=0))
-        )
-        rotation = left * (1, 1, np.linalg.det(left @ right)) @ right
-        shift_mm = own_mm.mean(axis=0) - rotation @ sensed_mm.mean(axis=0)
+        rotation, shift_mm = best_turn(sensed_mm, own_mm)
         return (
             rotation,
             shift_mm,

@@ -10,9 +10,11 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Points
+from needletrace.core.filters import blurred_through
 from needletrace.core.needle import Needle
 from needletrace.core.paths import across, common_heading, points_at_depths, volume_corners
 from needletrace.core.sampling import greys_at
+from needletrace.core.turns import best_turn, least_turn, turn_about
 from needletrace.core.volume import Volume
 from needletrace.locating.linked_echoes.probe import likely_probes
 from needletrace.locating.naming.names import offsets_across
@@ -84,8 +86,6 @@ def _applied(matrix: Array, points_mm: Points) -> Points:
 
 def _by_pattern(before: Scan, after: Scan) -> Array:
     """The move that lays most needles on one another, with their middle tips level."""
-    from scipy.spatial import KDTree
-    from scipy.spatial.transform import Rotation
 
     def pattern(scan: Scan) -> tuple[Array, Points]:
         paths = [each.path_mm for each in scan.needles]
@@ -94,14 +94,16 @@ def _by_pattern(before: Scan, after: Scan) -> Array:
         return axis, np.vstack([points_at_depths(p, axis, np.array([depth_mm])) for p in paths])
 
     (axis, fixed), (own_axis, moving) = pattern(before), pattern(after)
-    upright = Rotation.align_vectors(axis, own_axis)[0]
+    upright = least_turn(own_axis, axis)
     best, most = np.eye(4), -np.inf
     for roll_deg in range(-180, 180, ROLL_STEP_DEG):
-        rotation = (Rotation.from_rotvec(roll_deg * axis, degrees=True) * upright).as_matrix()
+        rotation = turn_about(axis, np.radians(roll_deg)) @ upright
         shifts = (fixed[:, None] - moving @ rotation.T).reshape(-1, 3)
-        gaps, _ = KDTree(shifts).query(shifts, len(moving), distance_upper_bound=2 * CLOSE_MM)
+        points = shifts.astype(np.float32)
+        gaps, _ = cv2.batchDistance(points, points, cv2.CV_32F, K=len(moving))
         # A symmetric implant fits upside down too, so the smaller turn is preferred.
-        votes = np.exp(-((gaps / CLOSE_MM) ** 2)).sum(axis=1) - abs(roll_deg) / 90
+        votes = np.exp(-((gaps / CLOSE_MM) ** 2)).sum(axis=1, where=gaps < 2 * CLOSE_MM)
+        votes -= abs(roll_deg) / 90
         if votes.max() > most:
             best, most = _rigid(rotation, shifts[votes.argmax()]), votes.max()
     return best
@@ -109,8 +111,6 @@ def _by_pattern(before: Scan, after: Scan) -> Array:
 
 def _on_shafts(before: Scan, after: Scan, start: Alignment, axis: Array) -> Alignment | None:
     """Pairs the needles, and fits their shafts without sliding along them."""
-    from scipy.spatial.transform import Rotation
-
     alignment = start
     for _ in range(3):
         moved = [*map(alignment.moved, after.needles)]
@@ -121,9 +121,7 @@ def _on_shafts(before: Scan, after: Scan, start: Alignment, axis: Array) -> Alig
         shared = [_level_points(before.needles[a], moved[b], axis) for a, b in pairs]
         fixed, moving = (np.concatenate(side) for side in zip(*shared, strict=True))
         weights = 1 / (1 + ((fixed - moving) ** 2).sum(axis=1))
-        here, there = (np.average(points, 0, weights) for points in (fixed, moving))
-        rotation = Rotation.align_vectors(fixed - here, moving - there, weights)[0].as_matrix()
-        matrix = _rigid(rotation, here - rotation @ there) @ alignment.matrix
+        matrix = _rigid(*best_turn(moving, fixed, weights)) @ alignment.matrix
         alignment = replace(alignment, matrix=matrix, pairs=tuple(sorted(pairs)))
     # Any two implants share the template's grid, but not each needle's own lean and bend.
     close = sum(np.linalg.norm(a - b, axis=1).max() < CLOSE_MM for a, b in shared)
@@ -181,8 +179,6 @@ def _by_anatomy(
 
 def _changes(scan: Scan, matrix: Array, sheet: Points, axis: Array) -> tuple[float, Array]:
     """The first depth, and how the anatomy changes from there on: (depths, *sheet), 0 if unseen."""
-    from scipy.ndimage import gaussian_filter1d
-
     reach_mm = _applied(matrix, volume_corners(scan.volume)) @ axis
     depths_mm = np.arange(reach_mm.min(), reach_mm.max() + 1e-6, STEP_MM)
     points_mm = _applied(np.linalg.inv(matrix), sheet + depths_mm[:, None, None, None] * axis)
@@ -190,8 +186,7 @@ def _changes(scan: Scan, matrix: Array, sheet: Points, axis: Array) -> tuple[flo
     seen = (greys > 1) & ~_cast_by_needles(scan, points_mm)
     roots, shown = np.sqrt(np.where(seen, greys, 0)), seen.astype(np.float32)
     fine, coarse = (
-        gaussian_filter1d(roots, mm / STEP_MM, 0, mode="constant")
-        / gaussian_filter1d(shown, mm / STEP_MM, 0, mode="constant").clip(1e-6)
+        blurred_through(roots, mm / STEP_MM) / blurred_through(shown, mm / STEP_MM).clip(1e-6)
         for mm in (FINE_MM, COARSE_MM)
     )
     changes = (fine - coarse) * shown

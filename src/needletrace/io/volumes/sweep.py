@@ -8,6 +8,7 @@ import numpy as np
 
 from needletrace.core.arrays import Array, Box, Pixels
 from needletrace.core.errors import InputError
+from needletrace.core.filters import blurred_through
 from needletrace.core.images import to_grey
 from needletrace.core.volume import Volume
 from needletrace.io.rasters.header import read_raster
@@ -81,8 +82,6 @@ def _shrunk(pixels: Pixels, pose: Array, box: Box | None, path: Path) -> tuple[P
 
 
 def _compounded(frames: Pixels, poses: Array, path: Path, notes: tuple[str, ...]) -> Volume:
-    from scipy.ndimage import gaussian_filter1d
-
     turn, _, back = np.linalg.svd(poses[:, :2].mean(axis=0), full_matrices=False)
     right, down = turn @ back
     steps_mm = np.array([SLICE_MM * np.cross(right, down), PIXEL_MM * down, PIXEL_MM * right])
@@ -112,7 +111,7 @@ def _compounded(frames: Pixels, poses: Array, path: Path, notes: tuple[str, ...]
     # Frames further off count for so little that they matter only where no frame passed.
     wide = FILLED_WITHIN_MM / SLICE_MM / 2
     sums, weights = (
-        each + 0.05 * gaussian_filter1d(each, wide, 0, mode="constant", truncate=2)
+        each + 0.05 * blurred_through(each, wide, reach_sigmas=2)
         for each in (sums.reshape(shape), weights.reshape(shape))
     )
     voxels = (sums / np.maximum(weights, 1e-6) + 0.5).astype(np.uint8)
