@@ -1,7 +1,7 @@
 """The examples in the docs of commit a851481 and in today's, with inputs of the names they use.
 
-Only three things are changed: training takes two steps, the ports are the test's own on 127.0.0.1,
-and a command that waits for Ctrl-C is stopped once it has answered.
+Only three things are changed: training takes two small steps, the ports are the test's own on
+127.0.0.1, and a command that waits for Ctrl-C is stopped once it has answered.
 """
 
 import os
@@ -36,6 +36,12 @@ for page, *block in re.findall(
     PAGES[f"0.1.0 {page}"].append(block)
 for page in "README.md", "docs/for-a-steering-lab.md", "docs/for-a-physicist.md":
     PAGES[page] = re.findall(BLOCK, (CHECKOUT / page).read_text("utf-8"), re.DOTALL)
+FEWER_SAMPLES = {
+    "detector.fitting.CALIBRATION_SAMPLES": 4,
+    "detector.adaptation.BATCH_SIZE": 4,
+    "detector.adaptation._CONFIRMED_PER_BATCH": 2,
+    "echoes.fitting.BATCH_SIZE": 2,
+}
 
 
 @pytest.fixture(scope="module")
@@ -158,6 +164,10 @@ def run_robot(code):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_s_examples_run(page, inputs, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "copy") / "work")
+    if "needletrace train" in str(PAGES[page]):
+        pytest.importorskip("torch")
+        for name, count in FEWER_SAMPLES.items():
+            monkeypatch.setattr(f"needletrace.training.{name}", count)
     for language, code in PAGES[page]:
         if "import pyigtl" in code:
             run_robot(code)

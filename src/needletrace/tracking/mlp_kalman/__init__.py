@@ -4,7 +4,7 @@ A perceptron marks the needle in a 115 px window of the last four frames. The la
 gives a tip and a quality, and a constant-velocity Kalman filter trusts the tip as far as that
 quality allows. While the filter is unsure, 25 windows are searched.
 
-Our choices, where the paper is silent:
+Our choices where the paper is silent, marked "Open" in the code:
 
 - Layers: 2,116 standardised inputs, two of 350 rectified units, and 529 sigmoid outputs.
 - Training: cross-entropy on painted and simulated clips, with the paper's turns and offsets.
