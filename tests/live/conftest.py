@@ -149,8 +149,10 @@ def scanner():
 
 @pytest.fixture
 def start(until, monkeypatch):
-    """Starts live tracking. The out-of-plane view needs no weights, so its answers are exact."""
+    """Starts live tracking. The out-of-plane view is quick, and exact on these pictures."""
     monkeypatch.setattr("needletrace.jobs.live.NO_SIGNAL_S", 0.05)
+    # A busy machine falls behind the scanner's made-up clock.
+    monkeypatch.setattr("needletrace.io.streams.igtl.LATE_S", PATIENCE_S)
     sessions = []
 
     def begin(source, settings=None, **options):

@@ -28,11 +28,7 @@ def test_every_client_gets_the_tip_with_the_image_s_timestamp(scanner, start, pi
         answer = client.answer(scanner.timestamp)
         status = answer["NeedleStatus"]
         assert origin_of(answer["NeedleTip"]) == pytest.approx((20, 12, 0), abs=0.2)
-        assert (status["status"], status["units"], status["point"]) == (
-            "seen",
-            "mm",
-            "cross-section",
-        )
+        assert status.items() >= {"status": "seen", "units": "mm", "point": "cross-section"}.items()
         assert set(COLUMNS) <= status.keys()
 
 
@@ -85,7 +81,7 @@ def test_it_gives_what_the_tracker_gives(scanner, start):
 
 
 def test_it_carries_on_past_every_broken_message(scanner, start, picture, monkeypatch):
-    monkeypatch.setattr("needletrace.io.streams.sources.QUIET_S", 0.2)
+    monkeypatch.setattr("needletrace.io.streams.igtl.QUIET_S", 0.2)
     session, elsewhere = start(scanner.address), scanner.image(picture((50, 100)))
     scanner.send(encode(Message("NOVELTY", "Unknown", 0, b"12345")))
     scanner.send(encode(Message("IMAGE", "Image", 0, b"too short")))

@@ -110,13 +110,11 @@ def track_live(
             if arrival is None:
                 update = _silence(update, inbox, inbox.trouble or "no frames are coming")
             else:
-                depth_mm = (
-                    inbox.depth_mm if arrival.frame.depth_mm is None else arrival.frame.depth_mm
-                )
+                logged_mm = arrival.frame.depth_mm
                 if screen and (clicked := screen.take_entry()):
                     follower.set_entry(*clicked)
-                step = follower.step(arrival, depth_mm)
-                update = _answer(_silence(update, inbox, ""), arrival, step)
+                step = follower.step(arrival, inbox.depth_mm if logged_mm is None else logged_mm)
+                update = _answer(update, inbox, arrival, step)
             if server:
                 server.send(messages_for(update))
             if arrival and step:
@@ -137,15 +135,11 @@ def _open_source(address: str, settings: TrackSettings) -> tuple[Source, TrackSe
                 "--depths and --pose-frame are for recordings. Send live depths as NeedleDepth "
                 "messages, and poses in the images' own matrices."
             )
-        notes = ["--fps is not used: images bring their own timestamps."] * (
-            scheme == "igtl" and bool(settings.fps)
-        )
+        is_unused = scheme == "igtl" and bool(settings.fps)
+        notes = ["--fps is not used: images bring their own timestamps."] * is_unused
         settings = completed(settings, Clip(lambda: iter(())))
-        return (
-            reader(STREAMS[scheme])(address, settings.fps),
-            settings,
-            notes + notes_on(settings, None),
-        )
+        source = reader(STREAMS[scheme])(address, settings.fps)
+        return source, settings, notes + notes_on(settings, None)
     if not Path(address).exists():
         raise InputError(
             f"{address} does not exist. Give igtl://HOST:PORT, camera:N or a recording."
@@ -165,13 +159,11 @@ def _silence(last: LiveUpdate, inbox: Inbox, reason: str) -> LiveUpdate:
     )
 
 
-def _answer(blank: LiveUpdate, arrival: Arrival, step: TrackedFrame) -> LiveUpdate:
+def _answer(last: LiveUpdate, inbox: Inbox, arrival: Arrival, step: TrackedFrame) -> LiveUpdate:
     estimate, spacing_mm = step.estimate, step.settings.spacing_mm
-    blank = replace(
-        blank, timestamp=arrival.timestamp, space=arrival.space or step.settings.pose_frame or ""
-    )
+    timestamp, space = arrival.timestamp, arrival.space or step.settings.pose_frame or ""
     if estimate.reason == "frozen" and estimate.tip_px is not None:
-        return replace(blank, reason="frozen")
+        return replace(_silence(last, inbox, "frozen"), timestamp=timestamp, space=space)
     if estimate.tip_px and not estimate.tip_mm and spacing_mm:  # The scanner's zoom has changed.
         placement, spacing_mm, is_mm = plain_placement(None), None, False
     elif arrival.placement is None:
@@ -179,11 +171,9 @@ def _answer(blank: LiveUpdate, arrival: Arrival, step: TrackedFrame) -> LiveUpda
     else:
         placement, is_mm = arrival.placement, arrival.spacing_mm is not None
     is_placed = estimate.reason not in ("pose-invalid", "frame-invalid")
-    return replace(
-        blank,
-        estimate=estimate,
-        pose=tip_pose(estimate, placement, spacing_mm) if is_placed else None,
-        units="mm" if is_mm else "px",
-        depth_mm=step.frame.depth_mm,
-        reason=estimate.reason,
+    pose = tip_pose(estimate, placement, spacing_mm) if is_placed else None
+    return LiveUpdate(
+        *(estimate, pose, "mm" if is_mm else "px", last.point, estimate.reason),
+        *(inbox.skipped, inbox.damaged, step.frame.depth_mm, timestamp),
+        space=space,
     )

@@ -16,6 +16,7 @@ from needletrace.io.kinds import CORRECTIONS_JSON, FRAMES_HEADER, LIVE_FRAMES, T
 from needletrace.io.record import Inputs
 from needletrace.io.track_files import TrackHeader
 from needletrace.live.follower import TrackedFrame
+from needletrace.live.updates import is_plus_name
 from needletrace.results.recorded_part import FLUSH_S, RecordedPart
 from needletrace.viewer.report import TrackReport
 
@@ -126,14 +127,11 @@ class Recorder:
             earlier.clear()
             for note in earlier.notes:
                 self._notify(note)
+        pose_frame = step.settings.pose_frame or (space if is_plus_name(space) else "Reference")
         is_posed = step.frame.pose is not None or step.frame.doubt == "pose-invalid"
-        pose_frame = step.settings.pose_frame or (
-            space if re.fullmatch("[A-Z][A-Za-z0-9]*", space) else "Reference"
-        )
+        is_posed &= pose_frame != "Image"
         header = TrackHeader(
-            replace(
-                step.settings, pose_frame=pose_frame if is_posed and pose_frame != "Image" else None
-            ),
+            replace(step.settings, pose_frame=pose_frame if is_posed else None),
             str(folder / FRAMES_HEADER),
             None,
             step.model_version,

@@ -62,7 +62,7 @@ class Follower:
             self._clock_s += interval_s or arrival.arrived_s - self._last.arrived_s
         stamp_s, pixels = arrival.frame.time_s, to_grey(arrival.frame.pixels, scale=self._grey)
         time_s = None if stamp_s is None else self._clock_s
-        frame = replace(arrival.frame, pixels=pixels, time_s=time_s, source="", depth_mm=depth_mm)
+        frame = Frame(pixels, time_s, "", depth_mm, arrival.frame.pose, arrival.frame.doubt)
         [estimate] = (
             self._tracker.examine([frame]) if self._settings.stills else [self._tracker.step(frame)]
         )
@@ -70,8 +70,9 @@ class Follower:
             if warning not in self.warnings:
                 self.warnings.append(warning)
                 self._notify(warning)
-        estimate, self._last = replace(estimate, frame=self._count), arrival
-        self._count += 1
+        if estimate.frame != self._count:  # The tracker counts from its last fresh start.
+            estimate = replace(estimate, frame=self._count)
+        self._count, self._last = self._count + 1, arrival
         versions = self._tracker.model_version, self._tracker.networks
         return TrackedFrame(frame, estimate, self._settings, *versions, stamp_s)
 
@@ -80,11 +81,8 @@ class Follower:
         if self._last and self._last.frame.pixels.shape[:2] == shape:
             self._settings = replace(self._settings, entry_px=entry_px)
             self._tracker.set_entry(entry_px)
-            self._notify(
-                "The entry is now {:.0f},{:.0f}.".format(*entry_px)
-                if entry_px
-                else "No entry is set."
-            )
+            place = entry_px and "{:.0f},{:.0f}".format(*entry_px)
+            self._notify(f"The entry is now {place}." if place else "No entry is set.")
 
     def _interval_s(self, arrival: Arrival) -> float | None:
         """The time since the last frame, or None after a break."""

@@ -10,10 +10,12 @@ import numpy as np
 
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.track import Estimate
+from needletrace.core.vectors import cross, mixed, unit
 from needletrace.io.igtl.content import string_message, transform_message
 from needletrace.io.igtl.framing import Message, to_timestamp
 from needletrace.io.track_files import COLUMNS, cells_of
 
+_NO_SIGNAL = {**dict.fromkeys(COLUMNS), "status": "no-signal", "confidence": 0.0}
 _TRANSFORM_NAMES = {
     "seen": "NeedleTip",
     "uncertain": "NeedleTipUncertain",
@@ -55,9 +57,8 @@ class LiveUpdate:
 
 def messages_for(update: LiveUpdate) -> list[Message]:
     """A transform if there is a tip, named by whether it is seen, and then the status."""
-    blank = {**dict.fromkeys(COLUMNS), "status": update.status, "confidence": 0.0}
     fields = {
-        **(cells_of(update.estimate) if update.estimate else blank),
+        **(cells_of(update.estimate) if update.estimate else _NO_SIGNAL),
         "units": update.units,
         "space": update.space,
         "point": update.point,
@@ -71,34 +72,36 @@ def messages_for(update: LiveUpdate) -> list[Message]:
         return [status]
     names = [_TRANSFORM_NAMES[update.status]]
     # PLUS takes in only transforms that are named FromTo, in at most 20 bytes.
-    if update.status == "seen" and re.fullmatch("[A-Z][A-Za-z0-9]*", update.space):
+    if update.status == "seen" and is_plus_name(update.space):
         chained = (f"{tip}To{update.space}" for tip in ("NeedleTip", "Tip"))
         names += [name for name in chained if len(name) <= 20][:1]
     return [*(transform_message(name, update.timestamp, update.pose) for name in names), status]
 
 
+def is_plus_name(space: str) -> bool:
+    """Whether PLUS would take it for the name of a frame of reference."""
+    return bool(re.fullmatch("[A-Z][A-Za-z0-9]*", space))
+
+
 def plain_placement(spacing_mm: Pair | None) -> Array:
     """For frames that come without a matrix: x right and y down from the first pixel."""
-    return np.diag([*(spacing_mm or (1.0, 1.0)), 1.0, 0.0])[:3]
+    x, y = spacing_mm or (1.0, 1.0)
+    return np.array([[x, 0, 0, 0], [0, y, 0, 0], [0, 0, 1, 0]], float)
 
 
 def tip_pose(estimate: Estimate, placement: Array, spacing_mm: Pair | None) -> Array | None:
     """The tip's frame in the placement's space. `spacing_mm` is the one that the tracker used."""
     if estimate.tip_px is None:
         return None
-    column_step, row_step, stated_normal, _ = placement.T
-    normal = _unit(np.cross(column_step, row_step))
-    if normal @ stated_normal < 0:
-        normal = -normal
+    columns = placement.T.tolist()
+    normal = unit(cross(*columns[:2]))
+    if math.sumprod(normal, columns[2]) < 0:
+        normal = mixed([normal], [-1])
     if estimate.angle_deg is None:  # A cross-section: the needle runs through the image.
-        x_axis, z_axis = _unit(column_step), normal
+        x_axis, z_axis = unit(columns[0]), normal
     else:
         angle, (x_mm, y_mm) = math.radians(estimate.angle_deg), spacing_mm or (1.0, 1.0)
         x_axis = normal
-        z_axis = _unit(math.cos(angle) / x_mm * column_step + math.sin(angle) / y_mm * row_step)
-    tip = placement @ [*estimate.tip_px, 0, 1]
-    return np.column_stack([x_axis, np.cross(z_axis, x_axis), z_axis, tip])
-
-
-def _unit(vector: Array) -> Array:
-    return vector / math.hypot(*vector)
+        z_axis = unit(mixed(columns[:2], [math.cos(angle) / x_mm, math.sin(angle) / y_mm]))
+    tip = mixed(columns, [*estimate.tip_px, 0, 1])
+    return np.array([x_axis, cross(z_axis, x_axis), z_axis, tip]).T

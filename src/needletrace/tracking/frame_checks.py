@@ -5,13 +5,14 @@ import math
 import cv2
 import numpy as np
 
-from needletrace.core.arrays import Array, Pixels, Points
+from needletrace.core.arrays import Array, Pixels
 from needletrace.detection.sector import find_sector
 
 FROZEN_S = 2.0
 """Echoes always flicker. A sector that does not change for this long is a frozen screen."""
 _FREEZE_CHECK_S = 0.25
 _BLOCK_PX = 4
+_BANDS, _BAND_PX, _LIVE_BANDS_SHARE = 9, 6, 1e-3
 _MOST_GRABBER_NOISE = 8.0
 _LEAST_CHANGED_SHARE = 1e-4
 _CLOCKS_SHARE = 0.02
@@ -32,31 +33,43 @@ class FreezeCheck:
     def __init__(self) -> None:
         self._reference: Pixels | None = None
         self._mask: Pixels | None = None
+        """The sector, kept until the picture changes so much that it may have moved."""
         self._changed_s = self._checked_s = -math.inf
 
     def is_frozen(self, pixels: Pixels, time_s: float) -> bool:
         if time_s - self._checked_s >= _FREEZE_CHECK_S or time_s - self._changed_s > FROZEN_S:
             self._checked_s = time_s
             if self._reference is None or self._has_changed(self._reference, pixels):
-                self._reference, self._mask, self._changed_s = pixels.copy(), None, time_s
+                self._reference, self._changed_s = pixels.copy(), time_s
         return time_s - self._changed_s > FROZEN_S
 
     def _has_changed(self, before: Pixels, now: Pixels) -> bool:
-        # Rows are skipped to save time. Neighbours in a row are not, as they show what is noise.
-        # A few rows settle it for nearly any live picture.
-        if _changes(before, now, np.s_[:: len(now) // 24 + 1]).mean() > 5 * _CLOCKS_SHARE:
+        # Echoes change at every depth and a clock at one, so a few bands nearly always settle it.
+        tops = np.arange(1, _BANDS + 1) * (len(now) - _BAND_PX) // (_BANDS + 1)
+        bands = np.add.outer(tops, range(_BAND_PX)).ravel()
+        shares = _changes(before[bands], now[bands]).reshape(_BANDS, -1).mean(axis=1)
+        if np.count_nonzero(shares > _LIVE_BANDS_SHARE) > _BANDS / 2:
+            self._mask = None
             return True
-        changed = _changes(before, now, rows := np.s_[:: max(len(now) // 270, 1)])
-        if _LEAST_CHANGED_SHARE < changed.mean() < _CLOCKS_SHARE:
+        # Rows are skipped to save time. Neighbours in a row are not, as they show what is noise.
+        rows = np.s_[:: max(len(now) // 270, 1)]
+        changed = _changes(before[rows], now[rows])
+        if _share(changed) >= _CLOCKS_SHARE:
+            self._mask = None
+        elif _share(changed) > _LEAST_CHANGED_SHARE:
             self._mask = find_sector(before).mask[rows] if self._mask is None else self._mask
             changed &= self._mask
-        return bool(changed.mean() > _LEAST_CHANGED_SHARE)
+        return _share(changed) > _LEAST_CHANGED_SHARE
 
 
-def _changes(before: Pixels, now: Pixels, rows: slice) -> Array:
-    change = cv2.subtract(now[rows], before[rows], dtype=cv2.CV_16S)
+def _changes(before: Pixels, now: Pixels) -> Array:
+    change = cv2.subtract(now, before, dtype=cv2.CV_16S)
     noise = min(float(cv2.meanStdDev(change)[1][0, 0]), _MOST_GRABBER_NOISE)
     return cv2.convertScaleAbs(cv2.blur(change, (_BLOCK_PX,) * 2)) > int(1 + 1.3 * noise)
+
+
+def _share(mask: Array) -> float:
+    return int(np.count_nonzero(mask)) / mask.size
 
 
 class ScaleCheck:
@@ -106,10 +119,11 @@ class PoseCheck:
     """A sender that loses its marker may say nothing, and fill in the tracker's own origin."""
 
     def __init__(self) -> None:
-        self._last_mm: Points | None = None
+        self._last_mm: list[float] | None = None
 
     def is_credible(self, pose: Array) -> bool:
-        if self._last_mm is not None and math.dist(pose[:, 3], self._last_mm) > _FURTHEST_LEAP_MM:
+        origin_mm = pose[:, 3].tolist()
+        if self._last_mm and math.dist(origin_mm, self._last_mm) > _FURTHEST_LEAP_MM:
             return False
-        self._last_mm = pose[:, 3]
+        self._last_mm = origin_mm
         return True

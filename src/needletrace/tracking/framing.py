@@ -23,6 +23,7 @@ class Framing:
                 f"--crop lies outside the image, which is {columns} x {rows}. "
                 "Give LEFT,TOP,RIGHT,BOTTOM in pixels from its top left."
             )
+        self._is_plain = not crop_px and probe_at in (None, "top")
         self._box = slice(top, bottom), slice(left, right)
         self._is_sideways, self._is_flipped = (
             probe_at in ("left", "right"),
@@ -47,6 +48,8 @@ class Framing:
 
     def pose(self, pose: Array) -> Array:
         """The same pose, for framed pixels."""
+        if self._is_plain:
+            return pose
         axes = pose[:, :2]
         return np.column_stack(
             [axes @ self._axes.T, pose[:, 2], axes @ self._origin_px + pose[:, 3]]
@@ -56,6 +59,6 @@ class Framing:
         return spacing_mm[::-1] if spacing_mm and self._is_sideways else spacing_mm
 
     def outwards(self, sighting: Sighting) -> Sighting:
-        if sighting.shaft_px is None:
+        if sighting.shaft_px is None or self._is_plain:
             return sighting
         return replace(sighting, shaft_px=sighting.shaft_px @ self._axes + self._origin_px)

@@ -2,12 +2,14 @@
 
 import math
 import struct
+from itertools import batched
 
 import numpy as np
 
 from needletrace.core.arrays import Array, Pixels
 from needletrace.core.errors import InputError
 from needletrace.core.images import check_size
+from needletrace.core.vectors import cross, mixed
 from needletrace.io.igtl.framing import Message
 
 # Version, components, scalar type, byte order, RAS or LPS, size, three axes and the centre, and
@@ -30,7 +32,7 @@ def read_image(message: Message) -> tuple[Array, Array]:
         raise InputError(f"{name} is too short to be one. Check the sender.")
     fields = _IMAGE.unpack_from(message.content)
     _, components, scalar, byte_order, _ = fields[:5]
-    size, vectors = fields[5:8], np.reshape(fields[8:20], (4, 3))
+    size, vectors = fields[5:8], list(batched(fields[8:20], 3, strict=True))
     if 1 not in size:
         raise InputError(f"{name} is a 3D volume. Send 2D frames.")
     if fields[20:] != (0, 0, 0, *size):
@@ -44,13 +46,13 @@ def read_image(message: Message) -> tuple[Array, Array]:
     is_whole = _IMAGE.size + count * dtype.itemsize <= len(message.content)
     if scalar not in _SCALARS or not 1 <= components <= 4 or not is_whole:
         raise InputError(f"{name} does not hold the pixels that it describes. Check the sender.")
-    if not np.isfinite(vectors).all() or not np.cross(vectors[x_axis], vectors[y_axis]).any():
+    if not math.isfinite(sum(fields[8:20])) or not any(cross(vectors[x_axis], vectors[y_axis])):
         raise InputError(f"{name} has an unusable matrix. Check the sender's transforms.")
-    first_pixel = vectors[3] - (np.array(size) - 1) / 2 @ vectors[:3]
+    first_pixel = mixed(vectors, [*((1 - side) / 2 for side in size), 1])
     pixels = np.frombuffer(message.content, dtype, count, _IMAGE.size)
     return (
         pixels.reshape(size[y_axis], size[x_axis], components),
-        np.column_stack([vectors[x_axis], vectors[y_axis], vectors[across], first_pixel]),
+        np.array([vectors[x_axis], vectors[y_axis], vectors[across], first_pixel]).T,
     )
 
 

@@ -72,23 +72,19 @@ class Decoder:
                 continue
             if len(buffer) < _HEADER.size + size:
                 return
+            end = _HEADER.size + size
             with memoryview(buffer) as view:
-                body = bytes(view[_HEADER.size : _HEADER.size + size])
-            # Some senders leave the checksum at 0. Then only the next header can vouch for it.
-            rest = (
-                buffer[_HEADER.size + size :][:_START_BYTES]
-                if not (crc or self._has_checksums)
-                else b""
-            )
-            is_checked = crc or self._has_checksums
-            if (is_checked and _crc64(body) != crc) or (
-                len(rest) == _START_BYTES and not _HEADER_START.match(rest)
-            ):
+                body, rest = bytes(view[_HEADER.size : end]), bytes(view[end : end + _START_BYTES])
+            if is_checked := bool(crc or self._has_checksums):
+                is_sound = _crc64(body) == crc
+            else:  # Some senders leave the checksum at 0. Only the next header can vouch for those.
+                is_sound = len(rest) < _START_BYTES or bool(_HEADER_START.match(rest))
+            if not is_sound:
                 # Search the body too: if the message was cut short, the next one starts in there.
                 self._seek_next_header()
                 continue
-            del buffer[: _HEADER.size + size]
-            self._is_lost, self._has_checksums = False, bool(is_checked)
+            del buffer[:end]
+            self._is_lost, self._has_checksums = False, is_checked
             parts = _parts_of(body) if version == 2 else (body, {})
             yield Message(_name(kind), _name(device), timestamp, *parts)
 

@@ -1,5 +1,6 @@
 """A tracked probe's poses, from a PLUS sequence's transforms and its device set's fixed ones."""
 
+import math
 import re
 from collections import deque
 from contextlib import suppress
@@ -66,7 +67,7 @@ class SequencePoses:
 
 def spacing_of(pose: Array) -> Pair | None:
     """A matrix's pixel size. Exactly 1, as far as its digits go, means that it is unknown."""
-    x, y = np.linalg.norm(pose[:, :2], axis=0).tolist()
+    x, y = (math.hypot(*step) for step in pose.T.tolist()[:2])
     return None if max(abs(x - 1), abs(y - 1)) < 1e-3 else (x, y)
 
 

@@ -63,7 +63,8 @@ class IgtlSource(Source):
     def _receive(self, link: socket.socket, inbox: Inbox) -> None:
         decoder, chunk = Decoder(), memoryview(bytearray(2**20))
         # With nothing listening on a local port, TCP can connect a socket to itself.
-        while not self._stopping.is_set() and link.getsockname() != link.getpeername():
+        is_looped = link.getsockname() == link.getpeername()
+        while not (is_looped or self._stopping.is_set()):
             faults = decoder.faults
             try:
                 if not (size := link.recv_into(chunk)):
@@ -100,7 +101,7 @@ class IgtlSource(Source):
         stamp_s, space = to_seconds(message.timestamp), message.device.partition("_")[2]
         spacing_mm, is_late = spacing_of(placement), self._is_late(stamp_s, now_s)
         self._device, self._device_seen_s = message.device, now_s
-        doubt = _doubt_of(message.metadata, space) or "late" * is_late
+        doubt = (_doubt_of(message.metadata, space) if message.metadata else "") or "late" * is_late
         pose = placement if spacing_mm and doubt != "pose-invalid" else None
         frame = Frame(pixels, stamp_s, pose=pose, doubt=doubt)
         inbox.put(Arrival(frame, message.timestamp, placement, spacing_mm, space, self._connection))

@@ -49,6 +49,8 @@ class Hypothesis:
 
 def carried(hypotheses: list[Hypothesis], old: Array, new: Array) -> list[Hypothesis]:
     """Where tips that stay in the tissue show, once the probe has moved between two poses."""
+    if old.tolist() == new.tolist():
+        return hypotheses
     matrix = np.linalg.lstsq(new[:, :2], old[:, (0, 1, 3)] - new[:, 3:] * (0, 0, 1))[0]
     right, down, shift = (matrix[0] + 1j * matrix[1]).tolist()
 
