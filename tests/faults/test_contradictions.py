@@ -108,6 +108,15 @@ def test_a_tip_that_stalls_while_the_robot_goes_on_is_placed_by_its_depth(status
     assert judged.shaft_px[0] == pytest.approx([120, 40])
 
 
+def test_neither_one_wrong_tip_nor_a_stray_guess_misplaces_a_hidden_tip():
+    check = DepthCheck((1, 1))
+    tips = [("seen", x, 40) for x in (*range(5, 25), 27)] + [("predicted", 20, 55)] * 5
+    for depth_mm, (status, x, y) in enumerate(tips, 5):
+        sighting = Sighting(status, 0.9, np.array([[x, y], [0.0, y]]), 2.0)
+        judged = check.judged(sighting, depth_mm, check)
+    assert judged.shaft_px[0] == pytest.approx([30, 40])
+
+
 @pytest.mark.parametrize("noise", [0, 1, 3])
 def test_a_frozen_sector_is_not_seen_though_a_clock_ticks(known, noise):
     tracker, rng, reasons = Tracker(), np.random.default_rng(0), []

@@ -4,7 +4,9 @@ They never move a tip that is `seen`, so a wrong log cannot make a confident err
 judged by strides of the tip that the image shows: if it does not match those, it is not used.
 """
 
+from collections import deque
 from dataclasses import replace
+from statistics import median
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,15 +21,17 @@ from needletrace.tracking.method import Sighting
 STRIDE_MM, STRIDE_SLACK_MM = 4.0, 1.6
 MOST_APART_MM = 2.5
 _FEWEST_TO_CONDEMN = 2
+_MARKS, _MARK_STEP_MM = 9, 1.0
 _LEAST_RADIUS_MM, _RADIUS_GROWTH = 1.5, 0.1
 
 
 class _Mark(NamedTuple):
-    """A tip that shows, as x + iy in millimetres, with the depth that the log gave it."""
+    """A tip, as x + iy in millimetres, with the depth that the log gave it."""
 
     tip_mm: complex
     heading: complex
     depth_mm: float
+    shaft_mm: Array
 
 
 class DepthCheck:
@@ -35,9 +39,11 @@ class DepthCheck:
         self._spacing_mm = np.array(spacing_mm)
         self.agreed = self.disagreed = 0
         """Strides so far."""
+        self._last: _Mark | None = None
+        self._step_start: _Mark | None = None
         self._stride_start: _Mark | None = None
-        self._anchor: _Mark | None = None
-        """Where image and log last agreed."""
+        self._marks: deque[_Mark] = deque(maxlen=_MARKS)
+        """Where the last few steps of a tip that shows ended. One that stalls adds none."""
 
     @property
     def is_wrong(self) -> bool:
@@ -54,44 +60,56 @@ class DepthCheck:
                 self._stride_start = None
             return sighting
         shaft_mm = sighting.shaft_px * self._spacing_mm
-        tip_mm, behind_mm = (complex(*point) for point in shaft_mm[:2])
-        now = _Mark(tip_mm, (tip_mm - behind_mm) / (abs(tip_mm - behind_mm) or 1), depth_mm)
+        tip_mm, behind_mm = (complex(*point) for point in shaft_mm[:2].tolist())
+        heading = (tip_mm - behind_mm) / (abs(tip_mm - behind_mm) or 1)
+        now = _Mark(tip_mm, heading, depth_mm, shaft_mm)
         if sighting.status in ("seen", "uncertain") and sighting.confidence >= SURE_CONFIDENCE:
             self._note(now)
-        if self._anchor is None or verdict.is_wrong or sighting.status == "corrected":
+        # Before any step there is only the first tip, which may still deny a seen one.
+        first = [self._step_start] if self._step_start and sighting.status == "seen" else []
+        marks = self._marks or first
+        if not marks or verdict.is_wrong or sighting.status == "corrected":
             return sighting
-        moved_mm = _moved_mm(self._anchor, now)
-        pushed_mm = depth_mm - self._anchor.depth_mm
-        short_mm = pushed_mm - moved_mm.real
-        is_elsewhere = abs(moved_mm.imag) > SEEN_RADIUS_MM + 0.3 * abs(moved_mm.real)
-        if is_elsewhere or (sighting.status != "predicted" and abs(short_mm) <= MOST_APART_MM):
+        is_hidden = sighting.status == "predicted"
+        is_placed = is_hidden and verdict.is_borne_out
+        moved_mm = _moved_mm(marks[-1], now)
+        if abs(moved_mm.imag) > SEEN_RADIUS_MM + 0.1 * abs(moved_mm.real):
+            if not is_placed:
+                return sighting
+            now = marks[-1]  # The guess has strayed to something else.
+        # Any one tip may be wrong, so several say how far this one falls short.
+        short_mm = median(depth_mm - each.depth_mm - _moved_mm(each, now).real for each in marks)
+        if not is_hidden and abs(short_mm) <= MOST_APART_MM:
             return sighting
-        radius_mm = _LEAST_RADIUS_MM + _RADIUS_GROWTH * abs(pushed_mm)
-        if sighting.status != "predicted":  # Either may be right, so the radius takes in both.
-            sighting = replace(sighting, status="uncertain", reason="depth-disagrees")
+        radius_mm = _LEAST_RADIUS_MM + _RADIUS_GROWTH * abs(depth_mm - marks[0].depth_mm)
+        if not is_placed:  # Either may be right, so the radius takes in both.
             radius_mm += abs(short_mm)
-        elif not verdict.is_borne_out:
-            return sighting
         sighting = replace(sighting, tip_r95_px=radius_mm / self._spacing_mm.min())
-        if not verdict.is_borne_out:
-            return sighting
-        shaft_px = resample(move_tip(shaft_mm, short_mm), len(shaft_mm)) / self._spacing_mm
+        if not is_hidden:
+            sighting = replace(sighting, status="uncertain", reason="depth-disagrees")
+            if not verdict.is_borne_out:
+                return sighting
+        shaft_px = resample(move_tip(now.shaft_mm, short_mm), len(shaft_mm)) / self._spacing_mm
         return replace(sighting, status="predicted", shaft_px=shaft_px)
 
     def _note(self, now: _Mark) -> None:
-        if self._anchor is None or abs(_moved_mm(self._anchor, now).imag) > 3 * STRIDE_MM:
-            self._anchor = self._stride_start = now
+        if self._marks and abs(_moved_mm(self._marks[-1], now).imag) > 3 * STRIDE_MM:
+            self._marks.clear()
+            self._step_start = self._stride_start = None
+        last, self._last = self._last or now, now
+        self._step_start = self._step_start or now
+        if abs(_moved_mm(self._step_start, now).real) >= _MARK_STEP_MM:
+            self._step_start = now
+            self._marks.append(now)
         start = self._stride_start = self._stride_start or now
         moved_mm = _moved_mm(start, now).real
         if abs(moved_mm) >= STRIDE_MM:
             miss_mm = now.depth_mm - start.depth_mm - moved_mm
-            agrees = abs(miss_mm) <= STRIDE_SLACK_MM + 0.1 * (abs(moved_mm) - STRIDE_MM)
-            self.agreed, self.disagreed = self.agreed + agrees, self.disagreed + (not agrees)
+            if abs(miss_mm) <= STRIDE_SLACK_MM + 0.1 * (abs(moved_mm) - STRIDE_MM):
+                self.agreed += 1
+            elif abs(_moved_mm(last, now)) < STRIDE_MM:  # A tip that leaps is no witness.
+                self.disagreed += 1
             self._stride_start = now
-            # Half of the miss is as likely the new tip's error as the old one's.
-            self._anchor = (
-                now._replace(depth_mm=now.depth_mm - miss_mm / 2) if agrees else self._anchor
-            )
 
 
 def _moved_mm(start: _Mark, end: _Mark) -> complex:
