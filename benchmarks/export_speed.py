@@ -15,7 +15,10 @@ from speed_2d import SEED, write_video
 import needletrace
 
 # Each reads the video that it is given, and writes the file. Neither draws or blanks anything.
-_READ = "import sys, cv2, pathlib, needletrace; clip = needletrace.open_clip(sys.argv[1]); "
+_READ = (
+    "import sys, cv2, pathlib, needletrace; cv2.setNumThreads(1); "
+    "clip = needletrace.open_clip(sys.argv[1]); "
+)
 _PLAIN = {
     ".mp4": _READ + "from needletrace.io.recordings.video_writer import write_h264; "
     "pictures = (cv2.cvtColor(frame.pixels, cv2.COLOR_GRAY2BGR) for frame in clip); "

@@ -11,6 +11,7 @@ from needletrace.core.clip import UNTIMED_INTERVAL_S
 from needletrace.core.errors import InputError
 from needletrace.io.files import new_file
 from needletrace.io.kinds import CORRECTIONS_JSON
+from needletrace.io.recordings.read_ahead import read_ahead
 from needletrace.io.recordings.video_writer import write_h264
 from needletrace.io.tip_markups import write_tips
 from needletrace.results.check import CheckResult
@@ -78,4 +79,5 @@ def export(
             pace_s = _STILL_S if result.header.settings.stills else UNTIMED_INTERVAL_S
             is_timed = np.isfinite(result.time_s).all() and not result.header.settings.stills
             times_s = result.time_s if is_timed else np.arange(len(result)) * pace_s
-            write_h264(draft, result.pictures(input_path), times_s.tolist())
+            with read_ahead(result.pictures(input_path)) as pictures:
+                write_h264(draft, pictures, times_s.tolist())

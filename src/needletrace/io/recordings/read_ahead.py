@@ -1,17 +1,15 @@
-"""Decodes the next frames on another thread while the caller works on this one."""
+"""Decodes or draws the next frames on another thread while the caller works on this one."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from needletrace.core.clip import Frame
-
 FRAMES_AHEAD = 4
 
 
 @contextmanager
-def read_ahead(frames: Iterable[Frame]) -> Iterator[Iterator[Frame]]:
+def read_ahead[Frame](frames: Iterable[Frame]) -> Iterator[Iterator[Frame]]:
     """The same frames and errors, in the same order. The thread ends with the block."""
     source = iter(frames)
     decoder = ThreadPoolExecutor(1, "decoder")
