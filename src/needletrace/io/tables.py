@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TextIO
 
 from needletrace.core.errors import InputError
@@ -191,17 +192,21 @@ class TableWriter:
     """Writes rows as they come. None becomes an empty cell, and floats keep `decimals` places."""
 
     def __init__(self, stream: TextIO, columns: Sequence[str], *, decimals: int = 4) -> None:
-        self._writer = csv.writer(stream, lineterminator="\n")
-        self._decimals = decimals
-        self._writer.writerow(columns)
+        self._stream, self._decimals = stream, decimals
+        self.add(columns)
 
     def add(self, cells: Iterable[Cell]) -> None:
-        self._writer.writerow([self._spelled(cell) for cell in cells])
+        self._stream.write(csv_line(cells, self._decimals))
 
-    def _spelled(self, cell: Cell) -> Cell:
-        if isinstance(cell, float):
-            return round(float(cell), self._decimals) + 0.0 if math.isfinite(cell) else None
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+def csv_line(cells: Iterable[Cell], decimals: int) -> str:
+    spelled = [
+        (round(float(cell), decimals) + 0.0 if math.isfinite(cell) else None)
+        if isinstance(cell, float)
+        else (f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell)
+        for cell in cells
+    ]
+    return csv.writer(SimpleNamespace(write=str), lineterminator="\n").writerow(spelled)
 
 
 def open_for_text(path: Path) -> TextIO:

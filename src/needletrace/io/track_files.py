@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self, cast, get_args
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -21,7 +22,7 @@ from needletrace.io.json_file import Xy, checked, read_json
 from needletrace.io.kinds import TRACK, TRACK_CSV, TRACK_JSON
 from needletrace.io.labels import read_point
 from needletrace.io.record import Inputs, nameless, restored
-from needletrace.io.tables import Cell, Row, TableWriter, open_for_text, read_table
+from needletrace.io.tables import Cell, Row, csv_line, open_for_text, read_table
 
 FORMAT_VERSION = 2
 MAX_TRACK_JSON_BYTES = 2**30
@@ -35,6 +36,8 @@ COLUMNS = (
     *("target_distance_mm", "target_miss_mm"),
 )
 _MEASURES, _STEERING = COLUMNS[8:14], COLUMNS[21:]
+_DECIMALS = [6 if name.endswith(("time_s", "per_mm")) else 3 for name in COLUMNS]
+_FLOATS = float, np.floating
 
 
 @dataclass(frozen=True)
@@ -81,26 +84,23 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
         *(getattr(estimate, name) for name in _STEERING),
     )
     return {
-        name: round(float(cell), 6 if name.endswith(("time_s", "per_mm")) else 3)
-        if isinstance(cell, float | np.floating)
-        else cell
-        for name, cell in zip(COLUMNS, cells, strict=True)
+        name: round(float(cell), places) if isinstance(cell, _FLOATS) else cell
+        for name, cell, places in zip(COLUMNS, cells, _DECIMALS, strict=True)
     }
 
 
 def _stored(points_px: Points) -> list[Any]:
-    return np.round(points_px.astype(float), 2).tolist()
+    return points_px.astype(float).round(2).tolist()
 
 
-type Lines = tuple[dict[str, Cell], str]
+type Lines = tuple[str, bytes, Estimate]
 
 
 def lines_of(estimate: Estimate) -> Lines:
-    """An estimate's row of `track.csv`, and its line of `track.json`."""
-    shaft = estimate.shaft_px
-    points = None if shaft is None else _stored(shaft)
-    line = json.dumps({"frame": estimate.frame, "shaft_px": points}, separators=(",", ":"))
-    return cells_of(estimate), line
+    """An estimate's line of `track.csv`, its line of `track.json`, and what a trial reads of it."""
+    shaft, cells = estimate.shaft_px, cells_of(estimate)
+    frame = {"frame": estimate.frame, "shaft_px": None if shaft is None else _stored(shaft)}
+    return csv_line(cells.values(), 6), msgspec.json.encode(frame), _as_read_back(estimate, cells)
 
 
 def _as_read_back(estimate: Estimate, cells: Mapping[str, Any]) -> Estimate:
@@ -123,13 +123,13 @@ class TrackWriter:
         with ExitStack() as files:
             self._csv = files.enter_context(open_for_text(folder / TRACK_CSV))
             self._json = files.enter_context((folder / TRACK_JSON).open("wb"))
-            self._table = TableWriter(self._csv, COLUMNS, decimals=6)
+            self._csv.write(csv_line(COLUMNS, 0))
             shared = header.with_inputs({role: nameless(at) for role, at in header.inputs.items()})
             opening = {"format_version": FORMAT_VERSION, **asdict(shared)}
             del opening["warnings"]
             self._json.write(f'{json.dumps(opening)[:-1]},\n"frames": ['.encode())
-            self._pending: list[Lines] = []
-            self._separator = "\n"
+            self._pending: list[tuple[str, bytes]] = []
+            self._separator = b"\n"
             self.flush()
             self._files = files.pop_all()
 
@@ -139,10 +139,10 @@ class TrackWriter:
     def add_all(self, estimates: Iterable[Estimate], spell: Callable[[Estimate], Lines]) -> None:
         """`spell` is `lines_of`, or something that remembers what it gave."""
         for estimate in estimates:
-            cells, line = spell(estimate)
-            self._log.add(_as_read_back(estimate, cells))
-            self._pending.append((cells, self._separator + line))
-            self._separator = ",\n"
+            row, line, stored = spell(estimate)
+            self._log.add(stored)
+            self._pending.append((row, self._separator + line))
+            self._separator = b",\n"
         if len(self._pending) >= 25:
             self.flush()
 
@@ -154,11 +154,10 @@ class TrackWriter:
         """Hand what has been added to the operating system, so that it survives a kill."""
         trial = json.dumps(asdict(self.trial))
         ending = f'\n],\n"trial": {trial},\n"warnings": {json.dumps(self.warnings)}}}\n'.encode()
-        self._json.write("".join(line for _, line in self._pending).encode() + ending)
+        self._json.write(b"".join(line for _, line in self._pending) + ending)
         self._json.truncate()
         self._json.seek(-len(ending), os.SEEK_CUR)
-        for cells, _ in self._pending:
-            self._table.add(cells.values())
+        self._csv.writelines(row for row, _ in self._pending)
         self._csv.flush()
         self._pending.clear()
 

@@ -14,6 +14,7 @@ from needletrace.core.arrays import Array, Box, Pair
 from needletrace.core.choices import Side
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
+from needletrace.core.notes import NO_NEEDLE, TRY_A_CROP
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import ADVICE, Estimate, Status
 from needletrace.core.trial import Trial
@@ -231,10 +232,7 @@ class _Job:
         if expected and count < expected - 1:
             warnings.append(f"The header suggests {expected} frames, but there were {count}.")
         if self.frames_by_status["absent"] == count:
-            warnings.append(
-                "No needle was found: nothing looked enough like one in any frame. "
-                "If the ultrasound fills only a part of the picture, give --crop."
-            )
+            warnings += [NO_NEEDLE, TRY_A_CROP]
         if 2 * self.frames_by_status["seen"] < count and self._sample.shows_a_spot(settings):
             warnings.append(
                 "A bright spot shows. If the needle crosses the image, use --view out-of-plane."

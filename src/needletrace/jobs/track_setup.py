@@ -11,6 +11,7 @@ import numpy as np
 from needletrace.core.arrays import Pair, box_size
 from needletrace.core.clip import Clip, Frame, Region
 from needletrace.core.errors import InputError
+from needletrace.core.notes import several_regions
 from needletrace.core.settings import RowSpacing, TrackSettings, row_spacing_mm
 from needletrace.core.track import SURE_CONFIDENCE
 from needletrace.io.recordings.depths import read_depth_log
@@ -95,10 +96,7 @@ def notes_on(settings: TrackSettings, clip: Clip | None) -> list[str]:
             f"{settings.depths_zero_s:.2f} s on it."
         )
     if box := settings.region_px:
-        notes.append(
-            f"The screen has several tissue regions. Followed the one at x {box[0]} to "
-            f"{box[2] - 1}, y {box[1]} to {box[3] - 1}. Give --entry in another to follow that."
-        )
+        notes.append(several_regions(box))
     return notes + [CROSS_SECTION_NOTE] * (settings.view == "out-of-plane")
 
 

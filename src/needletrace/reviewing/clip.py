@@ -11,6 +11,7 @@ import numpy as np
 from needletrace.core.arrays import Pair
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.errors import InputError
+from needletrace.core.notes import NO_NEEDLE, TRY_A_CROP, several_regions, zoom_changed
 from needletrace.core.settings import TrackSettings, checked_box
 from needletrace.core.track import Estimate
 from needletrace.io.folder import ResultFolder
@@ -35,10 +36,6 @@ from needletrace.reviewing.images import Images
 from needletrace.reviewing.retracking import Retracker
 from needletrace.tracking.tracker import tracker_for
 from needletrace.viewer.content import track_heading
-
-_NO_NEEDLE_FOUND = "No needle was found"
-_SEVERAL_REGIONS = "The screen has several tissue regions"
-_ZOOM_CHANGED = "The scanner's depth or zoom changed"
 
 
 class CorrectedClip(CorrectedFolder[ClipCorrections]):
@@ -125,6 +122,7 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
     def prepare(self) -> None:
         corrections = self.corrections
         self._exports.prepare(self._retracker.apply(corrections, self._in_force(corrections)))
+        self._retracker.prepare()
 
     def content(self) -> dict[str, Any]:
         header = self._corrected_header()
@@ -187,17 +185,13 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
         """With the settings in force, and no warning that the corrections have made untrue."""
         header, count = self._header, len(self._estimates)
         settings = replace(self._in_force(self.corrections), stills=header.settings.stills)
-        untrue = (_NO_NEEDLE_FOUND,) * any(each.tip_px for each in self._estimates)
-        untrue += (_SEVERAL_REGIONS,) * (settings.region_px != header.settings.region_px)
-        warnings = [each for each in header.warnings if not each.startswith(untrue)]
-        is_told = any(each.startswith(_ZOOM_CHANGED) for each in warnings)
-        if "spacing_mm" in self.corrections.settings and not is_told:
-            zoomed = (at for at in range(count) if self._frames.facts(at).is_zoomed)
-            if self._frames.facts(count - 1).is_zoomed:
-                warnings.append(
-                    f"{_ZOOM_CHANGED} at frame {next(zoomed)}, so there are no millimetres from "
-                    "there on."
-                )
+        untrue = [NO_NEEDLE, TRY_A_CROP] if any(each.tip_px for each in self._estimates) else []
+        if (box := header.settings.region_px) and box != settings.region_px:
+            untrue.append(several_regions(box))
+        warnings = [each for each in header.warnings if each not in untrue]
+        if "spacing_mm" in self.corrections.settings and self._frames.facts(count - 1).is_zoomed:
+            zoomed = next(at for at in range(count) if self._frames.facts(at).is_zoomed)
+            warnings = list(dict.fromkeys([*warnings, zoom_changed(zoomed)]))
         return replace(header, settings=settings, warnings=tuple(warnings))
 
     def _point(self, value: Any, frame: int) -> Pair:
@@ -224,7 +218,9 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
 
     def _spacing(self, edit: Mapping[str, Any], frame: int) -> Pair:
         if self._frames.facts(frame).is_zoomed:
-            raise InputError(f"{_ZOOM_CHANGED} before this frame. Measure on an earlier one.")
+            raise InputError(
+                "The scanner's zoom changed before this frame. Measure on an earlier one."
+            )
         length_mm = checked(edit.get("length_mm"), Number, "The length")
         settings = self._in_force(self.corrections)
         return clip_settings.measured_spacing(self._ends(edit, frame), length_mm, settings)

@@ -11,7 +11,13 @@ from needletrace.core.arrays import Pair
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import SEEN_RADIUS_MM, Estimate
 from needletrace.reviewing.frame_store import FrameStore
-from needletrace.tracking.measures import SPEED_WINDOW_S, Speedometer, aimed, describe
+from needletrace.tracking.measures import (
+    SHORTEST_BENT_MM,
+    SPEED_WINDOW_S,
+    Speedometer,
+    aimed,
+    describe,
+)
 from needletrace.tracking.method import Sighting
 
 
@@ -27,67 +33,92 @@ def sighting_of(estimate: Estimate) -> Sighting:
 
 
 class Measurer:
-    """`settings` are those that the old estimates were measured with."""
+    """`settings` are those that the `old` estimates were measured with."""
 
-    def __init__(self, frames: FrameStore, settings: TrackSettings) -> None:
-        self._frames, self._settings = frames, settings
-        self._old: Sequence[Estimate] = ()
-        self._rescaled = lru_cache(2)(self._rescaled_afresh)
+    def __init__(
+        self, old: Sequence[Estimate], frames: FrameStore, settings: TrackSettings
+    ) -> None:
+        self.old, self._frames, self._settings = old, frames, settings
+        self._aimed, self._rescaled = lru_cache(2)(self._aim), lru_cache(2)(self._rescale)
+        self._in_rows = lru_cache(2)(self._measure_in_rows)
 
-    def measured(
-        self, old: Sequence[Estimate], answers: Mapping[int, Sighting], in_force: TrackSettings
-    ) -> list[Estimate]:
+    def prepare(self) -> None:
+        """The slow half of a first scale."""
+        if not self._settings.spacing_mm:
+            self._in_rows(_shape_of((self._settings.pixel_aspect, 1)))
+
+    def measured(self, answers: Mapping[int, Sighting], in_force: TrackSettings) -> list[Estimate]:
         """The old estimates with these answers among them, all at the spacing in force."""
-        if old is not self._old:
-            self._old = old
-            self._rescaled.cache_clear()
         spacing_mm, target_px = in_force.spacing_mm, in_force.target_px
-        estimates = list(self._rescaled(spacing_mm, target_px))
+        estimates = list(self._aimed(spacing_mm, target_px))
         for frame, answer in answers.items():
             # A shaft that was slid to a new tip has lost the fine shape that gives its bend.
             answer = replace(answer, curvature_sd_per_px=math.inf)
-            estimate = self._described(answer, old[frame], spacing_mm)
+            estimate = _vetted(self._described(answer, self.old[frame], spacing_mm))
             estimates[frame] = aimed(estimate, target_px, spacing_mm)
         if not in_force.stills:
             _update_speeds(estimates, sorted(answers), spacing_mm)
         return estimates
 
-    def _rescaled_afresh(
-        self, spacing_mm: Pair | None, target_px: Pair | None
-    ) -> Sequence[Estimate]:
-        estimates, was = self._old, self._settings
-        if spacing_mm != was.spacing_mm:
-            estimates = [self._at_spacing(each, spacing_mm) for each in estimates]
-            if not was.stills:
-                _update_speeds(estimates, range(len(estimates)), spacing_mm)
-        elif target_px == was.target_px:
-            return estimates
-        return [aimed(each, target_px, spacing_mm) for each in estimates]
+    def _aim(self, spacing_mm: Pair | None, target_px: Pair | None) -> Sequence[Estimate]:
+        if (spacing_mm, target_px) == (self._settings.spacing_mm, self._settings.target_px):
+            return self.old
+        return [aimed(each, target_px, spacing_mm) for each in self._rescaled(spacing_mm)]
 
-    def _at_spacing(self, old: Estimate, spacing_mm: Pair | None) -> Estimate:
-        estimate, was_mm = (
-            self._described(sighting_of(old), old, spacing_mm),
-            self._settings.spacing_mm,
-        )
-        if not (estimate.tip_mm and spacing_mm and was_mm):
-            return estimate
+    def _rescale(self, spacing_mm: Pair | None) -> Sequence[Estimate]:
+        was_mm = self._settings.spacing_mm
+        if spacing_mm == was_mm:
+            return self.old
+        if spacing_mm is None:
+            return self._in_rows(None)
         # The tracker knew the bend, and how far to trust it, better than a stored shaft tells.
-        growth = spacing_mm[1] / was_mm[1]
-        return replace(
-            estimate,
-            curvature_per_mm=old.curvature_per_mm and old.curvature_per_mm / growth,
-            curvature_r95_per_mm=old.curvature_r95_per_mm and old.curvature_r95_per_mm / growth,
-            deflection_mm=old.deflection_mm and old.deflection_mm * growth,
-        )
+        if was_mm and _shape_of(was_mm) == _shape_of(spacing_mm):
+            return [_grown(each, spacing_mm, was_mm[1]) for each in self.old]
+        return [_grown(each, spacing_mm, 1) for each in self._in_rows(_shape_of(spacing_mm))]
+
+    def _measure_in_rows(self, shape: Pair | None) -> Sequence[Estimate]:
+        """The old estimates as if rows were 1 mm apart, or without millimetres."""
+        estimates = [self._described(sighting_of(each), each, shape) for each in self.old]
+        if not self._settings.stills:
+            _update_speeds(estimates, range(len(estimates)), shape)
+        return estimates
 
     def _described(self, answer: Sighting, old: Estimate, spacing_mm: Pair | None) -> Estimate:
         facts = self._frames.facts(old.frame)
-        spacing_mm = None if facts.is_zoomed else spacing_mm
-        radius_mm = (answer.tip_r95_px or 0) * max(spacing_mm or (0,))
-        if answer.status == "seen" and radius_mm > SEEN_RADIUS_MM:
-            answer = replace(answer, status="uncertain", reason="vague")
         frame = replace(facts.frame, time_s=old.time_s, source=old.source)
+        spacing_mm = None if facts.is_zoomed else spacing_mm
         return describe(answer, old.frame, frame, spacing_mm, aspect=self._settings.pixel_aspect)
+
+
+def _shape_of(spacing: Pair) -> Pair:
+    return round(spacing[0] / spacing[1], 4), 1.0
+
+
+def _grown(old: Estimate, spacing_mm: Pair, was_row_mm: float) -> Estimate:
+    """At another spacing of the same shape, which is far quicker than measuring again."""
+    if not (old.tip_px and old.tip_mm):
+        return old
+    growth = spacing_mm[1] / was_row_mm
+    length_mm = old.length_mm and old.length_mm * growth
+    is_bent = length_mm is None or length_mm >= SHORTEST_BENT_MM
+    bend = old.curvature_per_mm, old.curvature_r95_per_mm, old.deflection_mm
+    curvature, doubt, deflection = bend if is_bent else (None,) * 3
+    grown = replace(
+        old,
+        tip_mm=(old.tip_px[0] * spacing_mm[0], old.tip_px[1] * spacing_mm[1]),
+        tip_r95_mm=old.tip_r95_px and old.tip_r95_px * max(spacing_mm),
+        length_mm=length_mm,
+        speed_mm_s=old.speed_mm_s and old.speed_mm_s * growth,
+        curvature_per_mm=curvature and curvature / growth,
+        curvature_r95_per_mm=doubt and doubt / growth,
+        deflection_mm=deflection and deflection * growth,
+    )
+    return _vetted(grown)
+
+
+def _vetted(estimate: Estimate) -> Estimate:
+    is_vague = estimate.status == "seen" and (estimate.tip_r95_mm or 0) > SEEN_RADIUS_MM
+    return replace(estimate, status="uncertain", reason="vague") if is_vague else estimate
 
 
 def _update_speeds(

@@ -6,10 +6,9 @@ on nothing else, so the outcome never depends on the order of the edits, or on a
 
 import math
 import threading
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from needletrace.core.settings import TrackSettings
 from needletrace.core.track import SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.reviewing.frame_store import FrameStore
 from needletrace.reviewing.mending.footage import Footage
-from needletrace.reviewing.mending.mend import Mend
+from needletrace.reviewing.mending.mend import REACHES_S, Mend
 from needletrace.reviewing.remeasuring import Measurer, sighting_of
 from needletrace.tracking.method import Sighting
 from needletrace.tracking.tracker import tracker_for
@@ -45,10 +44,15 @@ class Retracker:
         usual_s = float(np.median(np.diff(times_s))) if len(automatic) > 1 else math.nan
         self._interval_s = usual_s if usual_s > 0 else UNTIMED_INTERVAL_S
         self._lock = threading.Lock()
-        self._measurer = Measurer(frames, settings)
         self._tracked = lru_cache(2)(self._tracked_afresh)
         self._spread = lru_cache(2**14)(self._spread_afresh)
+        self._footage = lru_cache(4)(self._footage_afresh)
         self._still = lru_cache(2**14)(self._still_afresh)
+
+    def prepare(self) -> None:
+        """Do now what would slow the first tip or scale."""
+        self._footage(self._settings, 0, (0, 0))
+        self._tracked(self._settings).prepare()
 
     def apply(self, corrections: ClipCorrections, in_force: TrackSettings) -> list[Estimate]:
         """One estimate a frame. Those that no correction affects are the automatic ones."""
@@ -58,7 +62,8 @@ class Retracker:
             in_force, spacing_mm=was.spacing_mm, scale=was.scale, target_px=was.target_px
         )
         with self._lock:
-            old = self._tracked(tracked_as)
+            tracked = self._tracked(tracked_as)
+            old = tracked.old
             changes = self._stills if in_force.stills else self._stretches
             answers = changes(corrections, tracked_as)
             for frame, kept in corrections.confirmed.items():
@@ -68,15 +73,15 @@ class Retracker:
                 if frame in corrections.checked:
                     answer = answers.get(frame) or sighting_of(old[frame])
                     answers[frame] = self._entering_at(answer, entry_px, frame)
-            return self._measurer.measured(old, answers, in_force)
+            return tracked.measured(answers, in_force)
 
-    def _tracked_afresh(self, settings: TrackSettings) -> Sequence[Estimate]:
-        if settings == self._settings:
-            return self._automatic
-        tracker, frames = tracker_for(settings), self._frames.frames(0, len(self._automatic))
-        if settings.stills:
-            return list(tracker.examine(frames))
-        return list(tracker.follow(frames, causal=settings.causal))
+    def _tracked_afresh(self, settings: TrackSettings) -> Measurer:
+        estimates = self._automatic
+        if settings != self._settings:
+            tracker, frames = tracker_for(settings), self._frames.frames(0, len(estimates))
+            follow = partial(tracker.follow, causal=settings.causal)
+            estimates = list(tracker.examine(frames) if settings.stills else follow(frames))
+        return Measurer(estimates, self._frames, settings)
 
     def _stills(self, corrections: ClipCorrections, settings: TrackSettings) -> dict[int, Sighting]:
         tips, entries = corrections.tips, corrections.still_entries
@@ -90,7 +95,7 @@ class Retracker:
     def _still_afresh(
         self, settings: TrackSettings, frame: int, tip_px: Pair | None, entry_px: Pair | None
     ) -> Sighting:
-        found = self._tracked(settings)[frame]
+        found = self._tracked(settings).old[frame]
         if entry_px:
             settings = replace(settings, entry_px=entry_px)
             [found] = tracker_for(settings).examine(self._frames.frames(frame, frame + 1))
@@ -105,9 +110,11 @@ class Retracker:
         tips, order = corrections.tips, sorted(corrections.tips)
         answers: dict[int, Sighting] = {}
         distances: dict[int, int] = {}
-        for frame in order:
-            place = bisect_left(order, frame)
-            limits = {at: tips[at] for at in order[max(place - 1, 0) : place + 2] if at != frame}
+        for place, frame in enumerate(order):
+            reach = math.ceil(REACHES_S[-1] / self._interval_s) if tips[frame] else math.inf
+            # An answer out of reach is left out, so that it does not make this one be sought again.
+            nearest = order[max(place - 1, 0) : place + 2]
+            limits = {at: tips[at] for at in nearest if 0 < abs(at - frame) <= reach}
             while True:
                 own = self._spread(settings, frame, tips[frame], tuple(limits.items()))
                 # Confirming what is shown must change nothing, so a confirmed frame is a limit only
@@ -140,13 +147,16 @@ class Retracker:
     def _spread_afresh(
         self, settings: TrackSettings, frame: int, tip_px: Pair | None, limits: Answers
     ) -> dict[int, Sighting]:
-        old, spreads = self._tracked(settings), settings.method == "default"
+        old, spreads = self._tracked(settings).old, settings.method == "default"
         if tip_px is None:
             cleared = self._denied(old, frame, dict(limits)) if spreads else []
             return dict.fromkeys([frame, *cleared], Sighting("absent"))
-        footage = Footage(self._pixels, _for_network(settings), frame, tip_px, self._interval_s)
+        footage = self._footage(settings, frame, tip_px)
         mend = Mend(footage, old, frame, tip_px, dict(limits), settings.spacing_mm)
         return {**(mend.followers() if spreads else {}), frame: mend.placed()}
+
+    def _footage_afresh(self, settings: TrackSettings, frame: int, tip_px: Pair) -> Footage:
+        return Footage(self._pixels, _for_network(settings), frame, tip_px, self._interval_s)
 
     def _denied(
         self, old: Sequence[Estimate], frame: int, limits: Mapping[int, object]

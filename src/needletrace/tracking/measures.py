@@ -12,7 +12,7 @@ from needletrace.core.track import Estimate
 from needletrace.tracking.method import Sighting
 
 SPEED_WINDOW_S = 0.2
-_SHORTEST_BENT_MM, _VAGUEST_PER_MM = 12.0, 1 / 60
+SHORTEST_BENT_MM, _VAGUEST_PER_MM = 12.0, 1 / 60
 _SDS_IN_95 = 1.96
 
 
@@ -41,7 +41,7 @@ def describe(
     length_mm = sum(map(abs, steps)) if steps and spacing_mm else None
     radius_px, sd_per_px = sighting.tip_r95_px, sighting.curvature_sd_per_px
     doubt = None if sd_per_px is None else _SDS_IN_95 * sd_per_px / y_scale
-    if (length_mm or 0) < _SHORTEST_BENT_MM or (doubt or 0) > _VAGUEST_PER_MM:
+    if (length_mm or 0) < SHORTEST_BENT_MM or (doubt or 0) > _VAGUEST_PER_MM:
         curvature = deflection = doubt = None
     return Estimate(
         frame=index,

@@ -16,6 +16,7 @@ from needletrace.core.choices import Side
 from needletrace.core.clip import UNTIMED_INTERVAL_S, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import GreyScale, to_grey
+from needletrace.core.notes import zoom_changed
 from needletrace.core.settings import TrackSettings, checked_box, checked_point, checked_spacing
 from needletrace.core.track import ADVICE, SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.tracking.depth_check import DepthCheck
@@ -258,11 +259,7 @@ class Tracker:
             self._scale.see(pixels)
         if self._scale.has_changed:
             spacing_mm = pose = None
-            self.warnings.setdefault(
-                "scale",
-                f"The scanner's depth or zoom changed at frame {self._admitted}, so there are no "
-                "millimetres from there on. Track each part with its own --spacing.",
-            )
+            self.warnings.setdefault("scale", zoom_changed(self._admitted))
         if depth_mm is not None and not self._setup.spacing_mm:
             self.warnings["depths"] = (
                 "The robot's depths are not used without a spacing. Give --spacing."

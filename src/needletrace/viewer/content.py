@@ -1,12 +1,15 @@
 """What the page is told about a result, as JSON values."""
 
+import math
 from collections.abc import Container, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from needletrace.core.arrays import Array
 from needletrace.core.corrections import ClipCorrections
-from needletrace.core.curve import path_length, resample
+from needletrace.core.curve import path_length
 from needletrace.core.implant import Implant
 from needletrace.core.needle import Needle
 from needletrace.core.settings import TrackSettings
@@ -66,8 +69,6 @@ def frame_row(estimate: Estimate) -> list[Any]:
     Figures are rounded here to the places that the page shows, so that none is rounded twice.
     """
     shaft, bend = estimate.shaft_px, estimate.curvature_per_mm
-    if shaft is not None and len(shaft) > _SHAFT_POINTS:
-        shaft = resample(shaft, _SHAFT_POINTS)
     return [
         estimate.status,
         estimate.source,
@@ -79,12 +80,18 @@ def frame_row(estimate: Estimate) -> list[Any]:
         _rounded(estimate.length_px, 1),
         _rounded(estimate.length_mm, 1),
         _rounded(estimate.speed_mm_s, 1),
-        _rounded(shaft, 1),
+        None if shaft is None else shaft[_evenly(len(shaft))].astype(float).round(1).tolist(),
         estimate.reason,
         _rounded(estimate.tip_mm, 2),
         _rounded(estimate.tip_r95_mm, 1),
         _rounded(bend and 1000 * bend, 1),
     ]
+
+
+@cache
+def _evenly(count: int) -> Array:
+    """Which of a shaft's points are enough to draw it."""
+    return np.linspace(0, count - 1, min(count, _SHAFT_POINTS)).round().astype(int)
 
 
 def _out_of_tolerance(needle: Needle, excess: float, is_approved: bool) -> dict[str, Any]:
@@ -141,10 +148,6 @@ def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
 
 
 def _rounded(value: Any, decimals: int) -> Any:
-    if value is None:
-        return None
-    if isinstance(value, float):
-        return round(value, decimals) if np.isfinite(value) else None
-    if isinstance(value, tuple):
+    if isinstance(value, (tuple, np.ndarray)):
         return [round(float(each), decimals) for each in value]
-    return np.asarray(value, float).round(decimals).tolist()
+    return round(float(value), decimals) if value is not None and math.isfinite(value) else None

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from itertools import chain
+from itertools import batched, chain
 from string import Template
 from typing import Any
+
+import msgspec
 
 from needletrace.viewer.pictures import Picture
 
@@ -19,12 +21,8 @@ PICTURES_START = '<script id="pictures" type="application/json">'
 
 def page_parts(result: Iterable[str], pictures: Iterable[Picture] = ()) -> Iterator[str]:
     """The page, piece by piece, round the pieces of `result_line`."""
-    return page_round(result, _pictures_line(pictures))
-
-
-def page_round(result: Iterable[str], pictures: Iterable[str]) -> Iterator[str]:
-    before, after = _shell()
-    return chain([before], result, pictures, [after])
+    before, after = shell()
+    return chain([before], result, _pictures_line(pictures), [after])
 
 
 def _pictures_line(pictures: Iterable[Picture]) -> Iterator[str]:
@@ -37,25 +35,29 @@ def _pictures_line(pictures: Iterable[Picture]) -> Iterator[str]:
 
 def result_line(content: Mapping[str, Any], frames: Iterable[list[Any]] = ()) -> Iterator[str]:
     """The line that holds a result. A clip's frames stream through it."""
-    yield f'{RESULT_START}{{"content":{_json(content)},"frames":'
+    yield f'{RESULT_START}{{"content":{as_json(content)},"frames":'
     yield from _json_list(frames)
     yield "}</script>\n"
 
 
 def _json_list(items: Iterable[Any]) -> Iterator[str]:
     yield "["
-    for place, item in enumerate(items):
-        yield ("," if place else "") + _json(item)
+    for place, batch in enumerate(batched(items, 32, strict=False)):
+        yield ("," if place else "") + as_json(batch)[1:-1]
     yield "]"
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     """JSON in which no name can end the script element that holds it."""
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    try:
+        text = msgspec.json.encode(value, enc_hook=float).decode()
+    except UnicodeEncodeError:  # A file's name need not be valid text.
+        text = json.dumps(value, separators=(",", ":"), allow_nan=False)
+    return text.replace("<", "\\u003c")
 
 
 @cache
-def _shell() -> tuple[str, str]:
+def shell() -> tuple[str, str]:
     """The page before and after its data. An import map stands in for a bundler."""
     static = files("needletrace.viewer") / "static"
     modules = {

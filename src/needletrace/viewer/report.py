@@ -25,8 +25,8 @@ from needletrace.viewer.page import (
     PICTURES_START,
     RESULT_START,
     page_parts,
-    page_round,
     result_line,
+    shell,
 )
 from needletrace.viewer.pictures import ClipPictures, slice_pictures
 
@@ -81,7 +81,10 @@ def replace_result(path: Path, draft: Path, result: Iterable[str]) -> None:
     if not start:  # It is somebody else's file.
         draft.write_bytes(old)
         return
-    _write(draft, page_round(result, [old[start : old.find(b"\n", start) + 1].decode()]))
+    before, after = shell()
+    pictures = memoryview(old)[start : old.find(b"\n", start) + 1]
+    with draft.open("wb") as stream:
+        stream.writelines(["".join([before, *result]).encode(), pictures, after.encode()])
 
 
 def content_of(path: Path) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from waitress import create_server, wasyncore
 from werkzeug.exceptions import HTTPException
 
 from needletrace.core.errors import InputError
+from needletrace.viewer.page import as_json
 
 _HOST = "127.0.0.1"
 _MOST_BODY_BYTES = 2**16
@@ -93,10 +94,10 @@ def _app(result: Served, news: News | None, token: str) -> Flask:
         return news(count) if news else abort(404, "This is no live stream.")
 
     @app.post("/edit")
-    def edit() -> dict[str, Any]:
+    def edit() -> Response:
         if not isinstance(request.json, dict):
             abort(400, "An edit is a JSON object.")
-        return result.edit(request.json)
+        return Response(as_json(result.edit(request.json)), mimetype="application/json")
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> tuple[dict[str, Any], int]:

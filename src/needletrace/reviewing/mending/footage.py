@@ -1,22 +1,28 @@
-"""A recording's frames in the view that one of them gives, with the network's maps."""
+"""A recording's frames in the view that one of them gives: steadied, and as the network's maps."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from needletrace.core.arrays import Pair, Pixels, box_round
+from needletrace.core.arrays import Array, Pair, Pixels, box_round
 from needletrace.core.settings import TrackSettings
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
+from needletrace.detection.layout import INPUT_PX
 from needletrace.detection.looks import LOOK_BACK_S, Look, Viewfinder
 from needletrace.detection.sector import find_sector
 from needletrace.detection.view import View
 
 MOMENT_S = 0.1
 """A hand keeps its pace for about this long, so only frames this far apart are looked at."""
+_STIFF = (21, 21)
+"""Tissue moves as one over this many units, so a needle's own movement is not taken for it."""
+_GRID = np.dstack(np.meshgrid(*[np.arange(INPUT_PX, dtype=np.float32)] * 2))
 
 
 class Footage:
@@ -37,8 +43,11 @@ class Footage:
         self.interval_s = interval_s or MOMENT_S
         self.stride = max(round(MOMENT_S / self.interval_s), 1)
         self.is_in_plane = settings.view == "in-plane"
-        self._squares: dict[int, Pixels] = {}
-        self._evidence: dict[int, Evidence] = {}
+        self.square, self.evidence = cache(self._square), cache(self._evidence)
+        self.drift, self.steadied = cache(self._drift), cache(self._steadied)
+        self._own = frame
+        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow.setPatchStride(5)
         self._is_inverted = False
         left, top, right, bottom = settings.crop_px or settings.region_px or (0, 0, None, None)
         crop = np.s_[top:bottom, left:right]
@@ -64,19 +73,43 @@ class Footage:
         box = box_round([(a + left, b + top, c + left, d + top), (x, y, x + 1, y + 1)])
         self.view = replace(view, box=box, probe_at=settings.probe_at or view.probe_at)
 
-    def square(self, frame: int) -> Pixels:
-        """The view's square of that frame, with its echoes bright."""
-        if frame not in self._squares:
-            square = self.view.square(self._read(frame))
-            self._squares[frame] = ~square if self._is_inverted else square
-        return self._squares[frame]
+    def to_square(self, points_px: Array) -> Array:
+        """From x + iy in the image to (..., 2) in the view's square."""
+        return self.view.image_to_square(np.stack([points_px.real, points_px.imag], -1)).astype(
+            np.float32
+        )
 
-    def evidence(self, frame: int) -> Evidence:
+    def to_image(self, places: Array) -> Array:
+        axes_px = [*self.view.axes_px, self.view.square_to_image(np.zeros(2))]
+        right, down, origin = (complex(*each) for each in axes_px)
+        return origin + places[..., 0] * right + places[..., 1] * down
+
+    def _square(self, frame: int) -> Pixels:
+        """The view's square of that frame, with its echoes bright."""
+        square = self.view.square(self._read(frame))
+        return ~square if self._is_inverted else square
+
+    def _drift(self, frame: int) -> Array:
+        """How far the tissue at each place of the own square has moved by that frame."""
+        # Out of the plane the probe slides along the needle, so no tissue stays in view.
+        if frame == self._own or not self.is_in_plane:
+            return np.zeros_like(_GRID)
+        flow = self._flow.calc(self.square(self._own), self.square(frame), None)
+        return cv2.blur(flow, _STIFF)
+
+    def _steadied(self, frame: int) -> Array:
+        """That frame's square, with its tissue put back where it is in the own frame."""
+        greys = cv2.GaussianBlur(self.square(frame).astype(np.float32), (0, 0), 0.8)
+        return sampled(greys, _GRID + self.drift(frame))
+
+    def _evidence(self, frame: int) -> Evidence:
         """The network's maps, for the in-plane view only."""
-        if frame not in self._evidence:
-            back = self.stride * max(round(LOOK_BACK_S / self.interval_s / self.stride), 1)
-            earlier = self.square(max(frame - back, 0)) if frame and not self._is_still else None
-            mirrorings = (False, True) if self._is_still else (frame // self.stride % 2 == 1,)
-            look = Look(self.view, self.square(frame), earlier, mirrorings)
-            self._evidence[frame] = look.evidence(self._detector)
-        return self._evidence[frame]
+        back = self.stride * max(round(LOOK_BACK_S / self.interval_s / self.stride), 1)
+        earlier = self.square(max(frame - back, 0)) if frame and not self._is_still else None
+        mirrorings = (False, True) if self._is_still else (frame // self.stride % 2 == 1,)
+        return Look(self.view, self.square(frame), earlier, mirrorings).evidence(self._detector)
+
+
+def sampled(plane: Array, places: Array) -> Array:
+    """The plane's values at (rows, columns, 2) places."""
+    return cv2.remap(plane, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.track import SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.detection.layout import INPUT_PX
+from needletrace.reviewing.mending.course import Course, best_course
 from needletrace.reviewing.mending.footage import Footage
 from needletrace.reviewing.mending.search import best_track
-from needletrace.reviewing.mending.shafts import heading_through, in_line, shaft_to
+from needletrace.reviewing.mending.shafts import heading_votes, in_line, shaft_to
 from needletrace.reviewing.mending.strip import Strip
 from needletrace.tracking.method import Sighting
 
@@ -21,6 +21,9 @@ REJOINED_S, ESTABLISHED_S = 0.16, 0.3
 # Shares of the distance at which two tips contradict each other: the least to which a small
 # correction lowers it, the most that a doubtful tip within it is moved, and what still differs.
 _LEAST_CONTRADICTION, _NUDGE, _DIFFERING = 0.15, 0.3, 0.6
+_MARGIN, _MARGIN_GROWTH, _WIDEST_MARGIN = 1.15, 1.5, 1.7
+"""The new tip has an error too, which grows each second from the placed one. So an old tip is
+replaced only so many times past that distance."""
 # In the view's units, at the placed tip and for each second from it.
 _RADIUS, _RADIUS_GROWTH, _WIDEST_RADIUS = 8.0, 30.0, 60.0
 _STRIP_REACH = {True: (14, 90), False: (45, 60)}
@@ -56,11 +59,11 @@ class Mend:
         }
         around = self._frames(-1, 3.0)[:0:-1], self._frames(1, 3.0)
         nearby = sorted((old[at] for side in around for at in side), key=self._apart_s)
-        heading: complex = 1
+        self._course = Course(tip, self._unit_px)
         if footage.is_in_plane:
             votes = ((each, self._apart_s(each)) for each in nearby)
-            heading = heading_through(tip, footage.evidence(frame), votes)
-        self._strip = Strip(footage.view, tip, heading, _STRIP_REACH[footage.is_in_plane])
+            self._votes = heading_votes(tip, footage.evidence(frame), votes)
+            self._course = best_course(footage, [frame], tip, self._votes)
         shafts = (each.shaft_px for each in nearby)
         self._shafts = [each for each in shafts if in_line(each, tip, self._unit_px)][:8]
         widest_px = SEEN_SHARE_OF_SECTOR * INPUT_PX * self._unit_px
@@ -72,7 +75,7 @@ class Mend:
             self._apart_px = max(_DIFFERING * moved_px, _LEAST_CONTRADICTION * widest_px)
 
     def placed(self) -> Sighting:
-        shaft_px = self._shaft(self._frame, self._strip.tip_px)
+        shaft_px = self._shaft(self._frame, self._course.tip_px)
         return Sighting("corrected", 1.0, shaft_px, None, "by-hand")
 
     def followers(self) -> dict[int, Sighting]:
@@ -112,11 +115,16 @@ class Mend:
         moments = sorted({at for side in sides.values() for at in (*side[::stride], side[-1])})
         pins = {moments.index(at): tip for at, tip in self._limits.items() if at in moments}
         old = [self._old[at] for at in moments]
-        across, along = self._strip.reach
-        strip = replace(self._strip, reach=(across, along * growth))
-        found = best_track(self._footage, strip, old, moments.index(self._frame), pins)
+        footage, tip = self._footage, self._course.tip_px
+        if footage.is_in_plane:
+            self._course = best_course(footage, moments, tip, self._votes)
+        across, along = _STRIP_REACH[footage.is_in_plane]
+        strip = Strip(footage, moments, self._course, (across, along * growth))
+        found, is_in_view = best_track(footage, strip, old, moments.index(self._frame), tip, pins)
         frames = range(moments[0], moments[-1] + 1)
-        return dict(zip(frames, np.interp(frames, moments, found).tolist(), strict=True))
+        tips = np.interp(frames, moments, found)
+        tips[np.interp(frames, moments, is_in_view) < 0.25] = np.nan
+        return dict(zip(frames, tips.tolist(), strict=True))
 
     def _gap_px(self, frame: int, tip: complex) -> float:
         old_px = self._old[frame].tip_px
@@ -158,18 +166,19 @@ class Mend:
 
     def _answer(self, frame: int, tip: complex) -> Sighting | None:
         old, gap_px = self._old[frame], self._gap_px(frame, tip)
-        if old.tip_px is None or gap_px > self._bar_px(frame):
+        margin = min(_MARGIN + _MARGIN_GROWTH * self._apart_s(old), _WIDEST_MARGIN)
+        if old.tip_px is None or gap_px > margin * self._bar_px(frame):
             radius = min(_RADIUS + _RADIUS_GROWTH * self._apart_s(old), _WIDEST_RADIUS)
             shaft_px = self._shaft(frame, tip)
             return Sighting("uncertain", 0.5, shaft_px, radius * self._unit_px, "follows-hand")
-        nudge_px = _NUDGE * self._apart_px
-        if self._is_seen(frame) or gap_px < nudge_px:
+        nudge_px, is_seen = _NUDGE * self._apart_px, self._is_seen(frame)
+        if gap_px < (self._bar_px(frame) if is_seen else nudge_px):
             return None
         # The old tip may be as right as the new one, so it gives way only a little.
         was = complex(*old.tip_px)
         shaft_px = self._shaft(frame, was + (tip - was) * nudge_px / gap_px)
-        kept = Sighting(old.status, old.confidence, shaft_px, old.tip_r95_px, old.reason)
-        return replace(kept, tip_r95_px=max(old.tip_r95_px or 0, gap_px))
+        status, reason = ("uncertain", "follows-hand") if is_seen else (old.status, old.reason)
+        return Sighting(status, old.confidence, shaft_px, max(old.tip_r95_px or 0, gap_px), reason)
 
     def _shaft(self, frame: int, tip: complex) -> Array:
         if not self._footage.is_in_plane:
@@ -177,4 +186,4 @@ class Mend:
         stride = self._footage.stride
         moment = self._frame + int((frame - self._frame) / stride) * stride
         known = [self._old[frame].shaft_px, *self._shafts]
-        return shaft_to(tip, self._strip.heading, self._footage.evidence(moment), known)
+        return shaft_to(tip, self._course.heading, self._footage.evidence(moment), known)

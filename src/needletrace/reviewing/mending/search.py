@@ -13,25 +13,28 @@ from needletrace.core.arrays import Array, Pair
 from needletrace.core.track import Estimate
 from needletrace.reviewing.mending.best_path import AWAY, NEVER, Hand, best_path
 from needletrace.reviewing.mending.footage import Footage
-from needletrace.reviewing.mending.strip import Strip, between, brightening
+from needletrace.reviewing.mending.strip import Strip, brightening, likeness
 
 # What the old track is worth: where it is sure, where it guesses, where it found nothing, and where
-# it is moved as the person moved it.
-SURE, GUESSED, ABSENT, SHIFTED = 5.5, 3.3, 0.85, 0.55
+# it is moved as the person moved it. A needle that is not in yet is best put outside the sector.
+SURE, GUESSED, ABSENT, SHIFTED, OUTSIDE = 5.5, 3.3, 0.4, 0.55, 0.4
 # The person's word against the old tip fades with time, unless that tip stays where it was.
-DENIAL_FADES_S, SAME_PLACE, SAME_NEEDLE = 1.0, 13.0, 60.0
+DENIAL_FADES_S, SAME_PLACE, SAME_NEEDLE = 0.5, 13.0, 60.0
 DENIAL_OF_SURE, DENIAL_OF_NETWORK = 0.3, 0.45
-# What the image is worth: the network's map and its peaks, the placed tip's looks as they are and
-# without the tissue, and the change that a moving needle makes.
-MAP, PEAK, LOOKS, OWN_LOOKS, SWEEP = 0.24, 3.0, 0.45, 0.65, 0.16
+# What the image is worth: the network's map and its peaks, and the placed tip's looks as they are
+# and without the tissue.
+MAP, PEAK, LOOKS, OWN_LOOKS = 0.24, 3.0, 0.45, 1.0
+SWEEP, HOP = 0.32, 0.55
+"""For a shaft that brightens all that it moves into, and for a tip's echo that moves by itself."""
 SPOT_LOOKS = 8.0
 """Out of the plane, the looks are all that the image gives."""
-ASIDE, VANISHING = 0.14, 4.5
+ASIDE, VANISHING = 0.14, 10.0
 """The costs of straying from the shaft's line, and of ending where the old track has no tip."""
 _BLANK_LOG_ODDS = -3.0
+"""Less counts as this: the network has missed the needle here, so its silence says nothing."""
 _FINE = 3
 """Places to a cell along the shaft, where a slow hand's pace must be told apart."""
-ALONG = Hand(fastest=30, move_cost=0.045, change_cost=0.7, jerk_cost=5.5, leap_cost=24.0)
+ALONG = Hand(fastest=30, move_cost=0.045, change_cost=0.5, jerk_cost=5.5, leap_cost=24.0)
 ACROSS = Hand(fastest=8, move_cost=0.15, change_cost=0.3, jerk_cost=4.0, leap_cost=25.0)
 
 
@@ -40,21 +43,22 @@ def best_track(
     strip: Strip,
     old: Sequence[Estimate],
     own: int,
+    tip_px: complex,
     pins: Mapping[int, Pair | None],
-) -> Array:
-    """A tip for each moment, as x + iy, or NaN where the old answer is better than any.
+) -> tuple[Array, Array]:
+    """Each moment's tip as x + iy, or NaN where the old one is better, and whether it is in view.
 
-    `old` has the old answer for each moment. The strip's tip was placed in the moment `own`, and
-    `pins` are a person's answers for other moments.
+    `old` has the old answer for each moment. The tip was placed in the moment `own`, and `pins` are
+    a person's answers for other moments.
     """
-    greys = np.array([strip.greys(footage.square(each.frame)) for each in old])
+    greys = strip.greys
     apart_s = np.abs([each.frame - old[own].frame for each in old]) * footage.interval_s
-    rewards, away = _rewards(footage, strip, old, own, apart_s)
+    rewards, away = _rewards(footage, strip, old, own, tip_px, apart_s)
     weights = (LOOKS, OWN_LOOKS) if footage.is_in_plane else (SPOT_LOOKS, OWN_LOOKS)
     for weight, seen in zip(weights, (greys, greys - np.median(greys, axis=0)), strict=True):
-        rewards += weight * strip.likeness(seen, own).clip(0) ** 2
+        rewards += weight * likeness(seen, own).clip(0) ** 2
     (middle_row, middle_column), moments = strip.reach, np.arange(len(old))
-    fixed = {at: tip and strip.index_of(complex(*tip)) for at, tip in pins.items()}
+    fixed = {at: tip and strip.index_of(at, complex(*tip)) for at, tip in pins.items()}
     for at, cell in {**fixed, own: strip.reach}.items():
         rewards[at], away[at, 0] = NEVER, NEVER if cell else 0
         if cell:
@@ -62,74 +66,91 @@ def best_track(
 
     # The two axes are solved in turn. At first a tip may be anywhere near the strip's middle line.
     is_line = float(footage.is_in_plane)
-    sweep = is_line * SWEEP * brightening(greys).clip(-7, 7)
+    sweep = is_line * brightening(greys)
     room = 1 + (0.08 * strip.cells.real) ** 2 + 2 * apart_s[:, None, None]
     astray = (is_line * ASIDE * strip.cells.imag**2 / (2 * room)).astype(np.float32)
     places = _along((rewards - astray).max(axis=1), away, sweep[:, middle_row])
     columns = np.where(places == AWAY, middle_column, places // _FINE)
     sideways = (rewards - 0.3 * astray)[moments, :, columns] * (places != AWAY)[:, None]
     passed = sweep[moments[:-1], :, (columns[1:] + columns[:-1]) // 2]
-    sideways[1:] += passed * np.diff(columns).clip(-4, 4)[:, None]
+    sideways[1:] += SWEEP * passed * np.diff(columns).clip(-4, 4)[:, None]
+    sideways[1:] += HOP * sweep[moments[:-1], :, columns[1:]]
     rows = best_path(sideways, ACROSS)
-    places = _along(between(rows, rewards), away, between(rows[1:], sweep))
+    places = _along(rewards[moments, rows], away, sweep[moments[:-1], rows[1:]])
 
-    cells = (places - _FINE // 2) / _FINE - middle_column + 1j * (rows - middle_row)
-    is_found = (places != AWAY) & strip.is_in_view[rows, places // _FINE]
-    tips_px = np.where(is_found, strip.to_px(cells), complex(np.nan, np.nan))
-    for at, tip_px in pins.items():
-        if tip_px and fixed[at]:
-            tips_px[at] = complex(*tip_px)
-    tips_px[own] = strip.tip_px
-    return tips_px
+    lines_px = strip.points_px[moments, rows]
+    tips_px = np.array(
+        [
+            np.interp((place - _FINE // 2) / _FINE, range(len(line_px)), line_px)
+            for place, line_px in zip(places, lines_px, strict=True)
+        ]
+    )
+    tips_px[places == AWAY] = complex(np.nan, np.nan)
+    for at, pin_px in pins.items():
+        if pin_px and fixed[at]:
+            tips_px[at] = complex(*pin_px)
+    tips_px[own] = tip_px
+    return tips_px, strip.is_in_view[moments, rows, places // _FINE]
 
 
 def _along(rewards: Array, away: Array, sweep: Array) -> Array:
     def fine(rows: Array) -> Array:
         return cv2.resize(rows.astype(np.float32), None, fx=_FINE, fy=1)
 
-    return best_path(fine(rewards), ALONG, away, fine(sweep).cumsum(axis=1) / _FINE)
+    sweep = fine(sweep)
+    return best_path(fine(rewards), ALONG, away, SWEEP / _FINE * sweep.cumsum(axis=1) + HOP * sweep)
 
 
 def _rewards(
-    footage: Footage, strip: Strip, old: Sequence[Estimate], own: int, apart_s: Array
+    footage: Footage,
+    strip: Strip,
+    old: Sequence[Estimate],
+    own: int,
+    placed_px: complex,
+    apart_s: Array,
 ) -> tuple[Array, Array]:
     """For each cell of each moment, and for keeping the old answer, as `best_path` takes them."""
-    unit_px, denied = strip.view.unit_px, old[own]
+    unit_px, denied = footage.view.unit_px, old[own]
     # An old tip far away was on something else, and says nothing of this needle or how it moves.
-    gap = abs(complex(*denied.tip_px) - strip.tip_px) / unit_px if denied.tip_px else 0.0
+    gap = abs(complex(*denied.tip_px) - placed_px) / unit_px if denied.tip_px else 0.0
     kinship = 1 / (1 + (gap / SAME_NEEDLE) ** 4)
-    rewards, away = np.zeros((len(old), *strip.cells.shape), np.float32), np.zeros(len(old))
+    rewards, away = np.zeros(strip.greys.shape, np.float32), np.zeros(len(old))
     for at, (estimate, denial) in enumerate(
-        zip(old, _denials(strip, old, own, apart_s), strict=True)
+        zip(old, _denials(old, own, gap, unit_px, apart_s), strict=True)
     ):
         shown, heard = rewards[at], 1 - DENIAL_OF_NETWORK * denial * kinship
-        if footage.is_in_plane:
+        is_sure = bool(estimate.tip_px) and not estimate.is_doubtful()
+        # The network is slow, and has nothing to add to a sure tip that stands.
+        if footage.is_in_plane and (denial > 0.9 or not is_sure):
             evidence = footage.evidence(estimate.frame)
             for each in evidence.candidates:
                 chance = each.shows * each.odds / (1 + evidence.total_odds)
                 width = max(2 * each.sd_px / unit_px, 3)
-                shown += PEAK * heard * chance * strip.bump(each.tip_px, width)
-            log_odds = strip.tip_odds(evidence).clip(-6, 2)
-            shown += MAP * heard * (log_odds - _BLANK_LOG_ODDS)
+                shown += PEAK * heard * chance * strip.bump(at, each.tip_px, width)
+            shown += MAP * heard * (strip.tip_odds(at).clip(_BLANK_LOG_ODDS, 2) - _BLANK_LOG_ODDS)
         if estimate.tip_px is None:
-            shown[~strip.is_in_view] = away[at] = ABSENT * (1 - denial)
+            away[at] = ABSENT * (1 - denial)
+            shown[~strip.is_in_view[at]] = away[at] + OUTSIDE
             continue
-        tip_px, is_sure = complex(*estimate.tip_px), not estimate.is_doubtful()
+        tip_px = complex(*estimate.tip_px)
         weight = (SURE if is_sure else GUESSED * estimate.confidence) * (1 - denial)
-        shown += weight * strip.bump(tip_px, 7 + min((estimate.tip_r95_px or 0) / unit_px, 40) / 8)
+        width = 5 + min((estimate.tip_r95_px or 0) / unit_px, 40) / 8
+        shown += weight * strip.bump(at, tip_px, width)
         if denied.tip_px:
-            shifted_px = tip_px - complex(*denied.tip_px) + strip.tip_px
-            shown += SHIFTED * denial * kinship * strip.bump(shifted_px, 5)
+            shifted_px = tip_px - complex(*denied.tip_px) + placed_px
+            shown += SHIFTED * denial * kinship * strip.bump(at, shifted_px, 5)
         # A sure tip that lies off the strip is worth as much as one on it.
         away[at] = weight * (1.0 if is_sure else 0.5)
-        shown[~strip.is_in_view] = 0
+        shown[~strip.is_in_view[at]] = 0
     tolls = [ALONG.leap_cost if each.tip_px else VANISHING for each in old]
     return rewards, np.column_stack([away, tolls])
 
 
-def _denials(strip: Strip, old: Sequence[Estimate], own: int, apart_s: Array) -> Array:
+def _denials(
+    old: Sequence[Estimate], own: int, gap: float, unit_px: float, apart_s: Array
+) -> Array:
     """From 0 to 1: how far the placed tip speaks against each moment's old answer."""
-    denied, unit_px = old[own], strip.view.unit_px
+    denied = old[own]
     denials = np.exp(-apart_s / DENIAL_FADES_S)
     if denied.tip_px:
         for side in range(own, len(old)), range(own, -1, -1):
@@ -138,7 +159,7 @@ def _denials(strip: Strip, old: Sequence[Estimate], own: int, apart_s: Array) ->
                 if tip_px is None or math.dist(tip_px, denied.tip_px) > SAME_PLACE * unit_px:
                     break
                 denials[at] = 1
-        denials *= min(abs(complex(*denied.tip_px) - strip.tip_px) / unit_px / 4, 1)
+        denials *= min(gap / 4, 1)
     if denied.tip_px is None or denied.is_doubtful():
         denials[[bool(each.tip_px) and not each.is_doubtful() for each in old]] *= DENIAL_OF_SURE
     return denials

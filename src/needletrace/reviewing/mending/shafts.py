@@ -35,18 +35,15 @@ def in_line(shaft_px: Polyline | None, tip_px: complex, unit_px: float) -> compl
     return heading * way / abs(way) * math.copysign(1, way.real) if abs(way) > _FAR else heading
 
 
-def heading_through(
+def heading_votes(
     tip_px: complex, evidence: Evidence, nearby: Iterable[tuple[Estimate, float]]
-) -> complex:
+) -> list[tuple[complex, float]]:
     """The network and the shafts of other frames vote. `nearby` has their distances in seconds."""
     votes = [(evidence.heading_at(np.array([tip_px.real, tip_px.imag])), 1.0)]
     for estimate, apart_s in nearby:
         if heading := in_line(estimate.shaft_px, tip_px, evidence.view.unit_px):
             votes.append((heading, estimate.confidence * math.exp(-apart_s / _VOTE_FADES_S)))
-    headings, weights = np.array([each for each, _ in votes]), np.array([each for _, each in votes])
-    support = (np.abs(headings - headings[:, None]) < _SAME_HEADING) * weights
-    best = complex(support[support.sum(axis=1).argmax()] @ headings)
-    return best / abs(best)
+    return votes
 
 
 def shaft_to(
