@@ -7,7 +7,6 @@ import argparse
 import math
 import re
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from harness import percent, print_table, shared_data, timed
 from simulated_clips import held_out_backgrounds
-from viewer_speed import BAD_STRETCH, save_long_clip, there_and_back
+from viewer_speed import BAD_STRETCH, LONG_FRAMES, save_clip, there_and_back
 
 from needletrace import Estimate, Needle, Track, Tracker, TrackSettings, Volume, read_volume
 from needletrace.core.arrays import Array
@@ -34,7 +33,6 @@ from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.volume import simulate_volume
 
 PARTS = ("clips", "speed", "needles")
-# The search's constants were chosen on seeds below 1,000.
 FIRST_SEED, CLIPS, IMPLANTS = 920_000, 20, 10
 WRONG_MM, LEAST_WRONG_FRAMES = 3.0, 10
 CLICK_SD_MM = 0.3
@@ -93,7 +91,7 @@ def clicked(case: Case, share: float) -> list[Estimate]:
 
 
 def click_row(cases: Sequence[Case], name: str, share: float) -> Row:
-    shares, columns = [], []
+    shares, columns, lengths = [], [], [len(case.stretch) for case in cases]
     for case in cases:
         mended = clicked(case, share)
         before, after = (errors_mm(each, case.truth) for each in (case.automatic, mended))
@@ -107,11 +105,10 @@ def click_row(cases: Sequence[Case], name: str, share: float) -> Row:
     is_moved = is_right & (moves > 1)
     return [
         name,
-        percent(np.average(shares, weights=[len(case.stretch) for case in cases])),
+        f"{percent(np.average(shares, weights=lengths))} of {sum(lengths)}",
         f"{np.count_nonzero(np.array(shares) >= 0.9)} of {len(cases)}",
         f"{is_moved.sum()} of {is_right.sum()}",
         np.count_nonzero(is_moved & (is_seen > 0)),
-        np.count_nonzero(is_moved & (after > before)),
         np.count_nonzero(is_right & (after > WRONG_MM)),
         percent(np.mean((after <= radii)[radii > 0])),
     ]
@@ -121,23 +118,22 @@ def speed_rows() -> Iterator[Row]:
     pairs = there_and_back((580, 400), 150)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "result")
-        save_long_clip(folder, pairs)
+        save_clip(folder, pairs, LONG_FRAMES)
         with closing(Session(lambda: Track.under_review(folder, None))) as session:
-            time.sleep(10)  # A person looks before they click, and the server prepares meanwhile.
+            session.preparing.join()  # A person looks before they click.
             lost = BAD_STRETCH[len(BAD_STRETCH) // 2]
             edits = {
-                "The first tip, in a lost stretch of 30 frames": ("tip", lost),
+                "A tip, in a lost second": ("tip", lost),
                 "A tip in frame 4,000": ("tip", 4000),
                 "Confirm": ("confirm", 2000),
                 "No needle": ("absent", 3000),
                 "Undo": ("undo", 0),
-                "Target": ("target", 100),
                 "Scale": ("scale", 100),
+                "Target": ("target", 100),
             }
             for revision, (name, (action, frame)) in enumerate(edits.items()):
                 ruler = {"points_px": [[9, 9], [9, 109]], "length_mm": 10}
                 fields = {"frame": frame, "point_px": pairs[frame % len(pairs)][1].tip_px, **ruler}
-                session.picture(4999)
                 with timed() as cost:
                     session.edit({"action": action, "revision": revision, **fields})
                 yield [name, cost.cpu_s, cost.wall_s]
@@ -175,10 +171,10 @@ def main() -> None:
     if "clips" in parts:
         cases = list(islice(clips_with_a_wrong_stretch(), CLIPS))
         print_table(
-            f"One click in a wrong stretch ({sum(len(x.stretch) for x in cases)} frames in all)",
+            "One click in a wrong stretch",
             [
-                *("Click", "Stretch within 3 mm", "Clips with 90% of it"),
-                *("Right frames moved over 1 mm", "Of those, `seen`", "Of those, further off"),
+                *("Click", "Frames within 3 mm", "Clips with 90%"),
+                *("Right frames moved over 1 mm", "Of those, `seen`"),
                 *("Right frames now wrong", "Radius holds"),
             ],
             (click_row(cases, *each) for each in [("In its middle", 0.5), ("Near its start", 0.1)]),
@@ -187,7 +183,7 @@ def main() -> None:
         print_table("An edit in 5,000 frames", ["Edit", "CPU s", "Wall s"], speed_rows())
     if "needles" in parts:
         print_table(
-            "Tips within 1 mm after a needle is deleted and clicked back",
+            "A needle deleted and clicked back",
             ["Implants", "As `review` does it", "As if `locate` had missed it"],
             needle_rows(),
         )

@@ -1,4 +1,4 @@
-"""What a report costs, and how fast the viewer is on a long clip and a large volume."""
+"""How fast the viewer is on a usual clip, on larger and longer ones, and on a volume."""
 
 import shutil
 import subprocess
@@ -12,8 +12,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import NEEDLETRACE, print_table, run_measured, timed
-from playwright.sync_api import Browser, Page, sync_playwright
+from harness import NEEDLETRACE, print_table, run_measured
+from playwright.sync_api import Browser, sync_playwright
 
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.settings import TrackSettings
@@ -28,7 +28,6 @@ from needletrace.tracking.tracker import Tracker
 
 LONG_FRAMES = 5000
 BAD_STRETCH = range(60, 90)
-STEPS = 60
 
 # From a key's event to the moment when the new picture has been drawn.
 TIME_KEY = """key => new Promise(resolve => {
@@ -49,37 +48,22 @@ def there_and_back(size_px: tuple[int, int], frames: int) -> list[tuple[Frame, E
     return pairs + pairs[::-1]
 
 
-def save(
-    out: Path, pairs: list[tuple[Frame, Estimate]], count: int, header: TrackHeader, report: bool
-) -> None:
-    """A result of any length, with one stretch lost. No tracking is done, so none is timed."""
+def save_clip(out: Path, pairs: list[tuple[Frame, Estimate]], count: int) -> None:
+    """A result of any length, with one stretch lost."""
+    path, chosen = out.with_suffix(".mp4"), list(islice(cycle(pairs), count))
+    size_px = pairs[0][0].pixels.shape[::-1]
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, size_px, False)
+    for frame, _ in chosen:
+        video.write(frame.pixels)
+    video.release()
     estimates = tuple(
         replace(
             Estimate(at, "absent", 0.0) if at in BAD_STRETCH else found, frame=at, time_s=at / 30
         )
-        for at, (_, found) in enumerate(islice(cycle(pairs), count))
+        for at, (_, found) in enumerate(chosen)
     )
-    clip = Clip(lambda: (frame for frame, _ in islice(cycle(pairs), count)))
-    Track(header, estimates, clip).save(out, overwrite=True, report=report)
-
-
-def report_row(out: Path, pairs: list[tuple[Frame, Estimate]], count: int) -> list[object]:
-    with timed() as bare:
-        save(out, pairs, count, TrackHeader(), report=False)
-    with timed() as full:
-        save(out, pairs, count, TrackHeader(), report=True)
-    rows, columns = pairs[0][0].pixels.shape
-    added_ms = 1000 * (full.cpu_s - bare.cpu_s) / count
-    return [f"{columns} x {rows}", count, added_ms, (out / "report.html").stat().st_size / 1e6]
-
-
-def save_long_clip(out: Path, pairs: list[tuple[Frame, Estimate]]) -> None:
-    path = out.with_suffix(".mp4")
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (580, 400), False)
-    for frame, _ in islice(cycle(pairs), LONG_FRAMES):
-        video.write(frame.pixels)
-    video.release()
-    save(out, pairs, LONG_FRAMES, TrackHeader(TrackSettings(), str(path), fingerprint(path)), True)
+    header = TrackHeader(TrackSettings(), str(path), fingerprint(path))
+    Track(header, estimates, Clip(lambda: (frame for frame, _ in chosen))).save(out, report=True)
 
 
 def save_volume(out: Path) -> None:
@@ -102,61 +86,39 @@ def address_of(folder: Path, is_review: bool) -> Iterator[str]:
             server.terminate()
 
 
-def edit_s(page: Page, tip_px: tuple[float, float] | None) -> float:
-    """Until an edit is saved: a tip in the clip's bad stretch, or an approval in the volume."""
-    if tip_px:
-        page.evaluate(TIME_KEY, "d")
-        page.keyboard.press("t")
-        box = page.locator(".viewport").bounding_box()
-        assert box is not None
-        middle = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
-        spot = middle + (np.array(tip_px) - [289.5, 199.5]) * box["height"] / 400
-    with timed() as cost, page.expect_response("**/edit?*", timeout=120_000) as response:
-        page.mouse.click(*spot) if tip_px else page.keyboard.press("c")
-    assert response.value.ok, response.value.text()
-    return cost.wall_s
-
-
-def viewer_row(
-    browser: Browser, folder: Path, is_review: bool, tip_px: tuple[float, float] | None
-) -> list[object]:
-    page = browser.new_page(viewport={"width": 1366, "height": 680})
+def viewer_row(browser: Browser, folder: Path, is_review: bool) -> list[object]:
+    page, is_clip = browser.new_page(), (folder / "track.csv").exists()
     start_s = time.perf_counter()
     with address_of(folder, is_review) as address:
         page.goto(address)
-        page.wait_for_selector(".position:not(:empty)" if tip_px else "tbody canvas")
+        page.wait_for_selector(".position:not(:empty)" if is_clip else "tbody canvas")
         open_s = time.perf_counter() - start_s
-        keys = ["ArrowRight"] * STEPS if tip_px else ["ArrowRight"] * 15 + ["ArrowLeft"] * 15
-        steps_ms = [page.evaluate(TIME_KEY, key) for key in keys]
-        end_s = page.evaluate(TIME_KEY, "End") / 1000 if tip_px else None
-        saving_s = edit_s(page, tip_px) if is_review else None
+        steps_ms = [
+            page.evaluate(TIME_KEY, f"Arrow{way}") for way in ["Right"] * 15 + ["Left"] * 15
+        ]
+        end_s = page.evaluate(TIME_KEY, "End") / 1000 if is_clip else None
     page.close()
-    name = f"{folder.name}, {'`review`' if is_review else '`report.html`'}"
-    return [name, open_s, float(np.median(steps_ms)), float(max(steps_ms)), end_s, saving_s]
+    name = f"{folder.name}, {'`review`' if is_review else 'report'}"
+    return [name, open_s, float(np.median(steps_ms)), end_s]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
-        out = Path(scratch, "report")
-        clip, volume = Path(scratch, "5,000 frames"), Path(scratch, "765 x 575 x 65")
-        usual, large = there_and_back((580, 400), 150), there_and_back((1920, 1080), 20)
-        print_table(
-            "The report's cost (simulated clips)",
-            ["Size", "Frames", "CPU ms added a frame", "report.html, MB"],
-            (report_row(out, *case) for case in [(usual, 150), (usual, 5000), (large, 300)]),
-        )
-        save_long_clip(clip, usual)
-        save_volume(volume)
+        usual, large = there_and_back((580, 400), 150), there_and_back((1920, 1080), 10)
+        clips = {
+            Path(scratch, "150 frames"): (usual, 150),
+            Path(scratch, "150 full HD frames"): (large, 150),
+            Path(scratch, "5,000 frames"): (usual, LONG_FRAMES),
+        }
+        for folder, content in clips.items():
+            save_clip(folder, *content)
+        save_volume(volume := Path(scratch, "65 slices"))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         browser.new_page().screenshot()  # The browser's own start is not the viewer's.
         print_table(
-            "The viewer in Chromium (simulated data, wall time)",
-            ["", "Opens, s", "Step, ms", "Worst step, ms", "Jump to the end, s", "An edit, s"],
-            (
-                viewer_row(browser, folder, is_review, tip_px)
-                for folder, tip_px in [(clip, usual[BAD_STRETCH[0]][1].tip_px), (volume, None)]
-                for is_review in (False, True)
-            ),
+            "The viewer in Chromium",
+            ["Result", "Opens, s", "Step, ms", "To the end, s"],
+            (viewer_row(browser, x, is_on) for x in [*clips, volume] for is_on in (False, True)),
         )
 
 

@@ -46,7 +46,7 @@ def film(view, count=COUNT):
 def answer(frame, tip, status="seen", view="in-plane"):
     shaft = tip and np.linspace(tip, (0, 20), 9 if view == "in-plane" else 1)
     sighting = Sighting(status, 0.9 if status == "seen" else 0.4, shaft, tip and 5.0)
-    return describe(sighting, frame, Frame(np.empty(0), frame / FPS), SPACING_MM)
+    return describe(sighting, frame, Frame(np.empty(0), frame / FPS), SPACING_MM, 7.5)
 
 
 def track(wrong, view="in-plane", bad=BAD):
@@ -119,6 +119,22 @@ def test_one_tip_mends_the_frames_on_both_sides_and_no_others(mender, view, wron
         assert np.median([each.speed_mm_s for each in mended[33:39]]) == pytest.approx(7.5, abs=3)
 
 
+def test_a_tip_no_brighter_than_the_swaying_tissue_is_followed_where_nothing_was_found(mender):
+    rng = np.random.default_rng(0)
+    tissue = cv2.GaussianBlur(rng.rayleigh(60, (240, 260)), (0, 0), 1.5) * 3 - 130
+    sways = [(3 * math.sin(at / 3), 2 * math.cos(at / 4)) for at in range(COUNT)]
+    tips = [tuple(np.add(true_tip(at), sway)) for at, sway in enumerate(sways)]
+
+    def frame(at):
+        y, x = np.mgrid[:240, :260] - np.array(true_tip(at))[::-1, None, None]
+        pixels = tissue + 25 * np.exp(-(x**2 + y**2) / 10) + rng.normal(0, 2, x.shape)
+        pixels = cv2.warpAffine(pixels, np.column_stack([np.eye(2), sways[at]]), (260, 240))
+        return Frame(pixels.clip(0, 255).astype(np.uint8), at / FPS)
+
+    mended = mender(track(lost, bad=range(COUNT)), [*map(frame, range(COUNT))])({25: tips[25]})
+    assert max(math.dist(x.tip_px or (1e9, 0), tips[x.frame]) for x in mended) * 0.2 < 3
+
+
 def test_a_stretch_longer_than_the_first_look_is_followed_to_its_end(mender):
     automatic = track(rival, bad=range(5, 85))
     mended = mender(automatic)({10: true_tip(10)})
@@ -179,6 +195,15 @@ def test_the_order_of_edits_does_not_matter(mender):
     assert stepwise(tips) == mender(automatic)(tips)
     assert all(stepwise(tips)[frame].tip_px == tip for frame, tip in tips.items())
     assert stepwise() == automatic
+
+
+def test_a_scale_gives_a_track_in_pixels_the_figures_that_it_would_have_had(films):
+    bare = [replace(each, tip_mm=None, speed_mm_s=None) for each in track(lost, bad=())]
+    with closing(FrameStore(Clip(lambda: iter(films["in-plane"])), TrackSettings())) as store:
+        scaled = Retracker(bare, store, TrackSettings()).apply(
+            ClipCorrections(), TrackSettings(spacing_mm=0.4)
+        )[20]
+    assert (scaled.length_mm, scaled.speed_mm_s, scaled.tip_r95_mm) == pytest.approx((32, 15, 2))
 
 
 def test_a_new_scale_moves_no_tip_and_takes_seen_from_those_it_makes_too_vague(mender):

@@ -1,5 +1,6 @@
 """Short names for arrays and boxes, with the little that all of them need."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
@@ -30,6 +31,12 @@ def same_fields(one: Any, other: Any) -> bool:
     return all(
         np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b for a, b in pairs
     )
+
+
+def rounded(number: float, decimals: int) -> float | None:
+    """None unless it is finite, and never -0.0."""
+    unit = 10**decimals
+    return round(float(number) * unit) / unit if math.isfinite(number) else None
 
 
 def box_size(box: Box) -> float:

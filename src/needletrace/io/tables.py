@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TextIO
 
+from needletrace.core.arrays import rounded
 from needletrace.core.errors import InputError
 
 MAX_TABLE_BYTES = 256 * 2**20
@@ -201,7 +202,7 @@ class TableWriter:
 
 def csv_line(cells: Iterable[Cell], decimals: int) -> str:
     spelled = [
-        (round(float(cell), decimals) + 0.0 if math.isfinite(cell) else None)
+        rounded(cell, decimals)
         if isinstance(cell, float)
         else (f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell)
         for cell in cells

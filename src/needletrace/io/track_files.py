@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from needletrace.core.arrays import Points, Polyline
+from needletrace.core.arrays import Points, Polyline, rounded
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import Estimate, Status
@@ -84,7 +84,7 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
         *(getattr(estimate, name) for name in _STEERING),
     )
     return {
-        name: round(float(cell), places) if isinstance(cell, _FLOATS) else cell
+        name: rounded(cell, places) if isinstance(cell, _FLOATS) else cell
         for name, cell, places in zip(COLUMNS, cells, _DECIMALS, strict=True)
     }
 

@@ -46,7 +46,7 @@ class Retracker:
         self._lock = threading.Lock()
         self._tracked = lru_cache(2)(self._tracked_afresh)
         self._spread = lru_cache(2**14)(self._spread_afresh)
-        self._footage = lru_cache(4)(self._footage_afresh)
+        self._footage = lru_cache(2)(self._footage_afresh)
         self._still = lru_cache(2**14)(self._still_afresh)
 
     def prepare(self) -> None:

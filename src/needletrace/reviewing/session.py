@@ -1,8 +1,10 @@
 """One run of the review server: edits in order, with undo, redo and no lost update."""
 
+import gc
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from needletrace.core.errors import InputError
@@ -23,7 +25,7 @@ class Session:
     def page(self) -> str:
         with self._lock:
             if self._result.stamp() != self._stamp:
-                earlier = self._result, self._preparing
+                earlier = self._result, self.preparing
                 self._open()
                 self._revision += 1
                 _close(*earlier)
@@ -51,7 +53,7 @@ class Session:
             return {"content": self._content(), "changed": changed, **told}
 
     def close(self) -> None:
-        _close(self._result, self._preparing)
+        _close(self._result, self.preparing)
 
     def _open(self) -> None:
         result = self._open_result()
@@ -62,8 +64,8 @@ class Session:
             raise
         self._result, self._stamp = result, result.stamp()
         self._history, self._place = [Edit(result.corrections)], 0
-        self._preparing = threading.Thread(target=_prepare, args=[result], daemon=True)
-        self._preparing.start()
+        self.preparing = threading.Thread(target=_prepare, args=[result], daemon=True)
+        self.preparing.start()
 
     def _check_current(self, edit: Mapping[str, Any]) -> None:
         if self._result.stamp() != self._stamp:
@@ -103,9 +105,13 @@ class Session:
 
 def _prepare(result: CorrectedFolder[Any]) -> None:
     with suppress(InputError, OSError):  # The edit that needs it will say what is wrong.
+        import_module("filelock")  # Slow to load, and each edit needs it.
         result.prepare()
+    # Or else the collector would go through a long clip's objects in the middle of an edit.
+    gc.freeze()
 
 
 def _close(result: CorrectedFolder[Any], preparing: threading.Thread) -> None:
     result.close()
     preparing.join()  # A network that is still running when Python ends would crash it.
+    gc.unfreeze()

@@ -1,13 +1,12 @@
 """What the page is told about a result, as JSON values."""
 
-import math
 from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from needletrace.core.arrays import Array
+from needletrace.core.arrays import Array, rounded
 from needletrace.core.corrections import ClipCorrections
 from needletrace.core.curve import path_length
 from needletrace.core.implant import Implant
@@ -149,5 +148,5 @@ def locate_content(volume: Volume, implant: Implant) -> dict[str, Any]:
 
 def _rounded(value: Any, decimals: int) -> Any:
     if isinstance(value, (tuple, np.ndarray)):
-        return [round(float(each), decimals) for each in value]
-    return round(float(value), decimals) if value is not None and math.isfinite(value) else None
+        return [rounded(each, decimals) for each in value]
+    return None if value is None else rounded(value, decimals)

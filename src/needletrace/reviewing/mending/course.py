@@ -46,9 +46,9 @@ def best_course(
 ) -> Course:
     """Along which the steadied tissue changes most suddenly. `votes` are weighted headings."""
     view = footage.view
-    places = footage.to_square(Course(tip_px, view.unit_px, _HEADINGS, _BENDS).points_px(_STATIONS))
+    arcs_px = Course(tip_px, view.unit_px, _HEADINGS, _BENDS).points_px(_STATIONS)
     fading = np.exp(-np.abs(_STATIONS) / _STIR_FADES)
-    stir = sampled(_stir(footage, frames), places.reshape(-1, len(_STATIONS), 2))
+    stir = sampled(_stir(footage, frames), footage.to_square(np.concatenate(arcs_px)))
     scores = (stir @ fading / fading.sum()).reshape(len(_HEADINGS), -1)
     headings = _HEADINGS[..., 0]
     support = sum(w * np.exp(-((abs(headings - each) / _SAME_HEADING) ** 2)) for each, w in votes)

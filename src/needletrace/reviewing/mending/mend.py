@@ -9,21 +9,18 @@ from needletrace.core.arrays import Array, Pair
 from needletrace.core.track import SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.detection.layout import INPUT_PX
 from needletrace.reviewing.mending.course import Course, best_course
-from needletrace.reviewing.mending.footage import Footage
+from needletrace.reviewing.mending.footage import Footage, on_all_cores
 from needletrace.reviewing.mending.search import best_track
 from needletrace.reviewing.mending.shafts import heading_votes, in_line, shaft_to
 from needletrace.reviewing.mending.strip import Strip
 from needletrace.tracking.method import Sighting
 
-REACHES_S = (2.0, 6.0, 18.0)
+REACHES_S = (1.2, 4.0, 18.0)
 """How far each way a tip is followed at each try, until the old track is rejoined."""
 REJOINED_S, ESTABLISHED_S = 0.16, 0.3
 # Shares of the distance at which two tips contradict each other: the least to which a small
 # correction lowers it, the most that a doubtful tip within it is moved, and what still differs.
 _LEAST_CONTRADICTION, _NUDGE, _DIFFERING = 0.15, 0.3, 0.6
-_MARGIN, _MARGIN_GROWTH, _WIDEST_MARGIN = 1.15, 1.5, 1.7
-"""The new tip has an error too, which grows each second from the placed one. So an old tip is
-replaced only so many times past that distance."""
 # In the view's units, at the placed tip and for each second from it.
 _RADIUS, _RADIUS_GROWTH, _WIDEST_RADIUS = 8.0, 30.0, 60.0
 _STRIP_REACH = {True: (14, 90), False: (45, 60)}
@@ -116,6 +113,7 @@ class Mend:
         pins = {moments.index(at): tip for at, tip in self._limits.items() if at in moments}
         old = [self._old[at] for at in moments]
         footage, tip = self._footage, self._course.tip_px
+        on_all_cores(footage.steadied, moments)
         if footage.is_in_plane:
             self._course = best_course(footage, moments, tip, self._votes)
         across, along = _STRIP_REACH[footage.is_in_plane]
@@ -166,8 +164,8 @@ class Mend:
 
     def _answer(self, frame: int, tip: complex) -> Sighting | None:
         old, gap_px = self._old[frame], self._gap_px(frame, tip)
-        margin = min(_MARGIN + _MARGIN_GROWTH * self._apart_s(old), _WIDEST_MARGIN)
-        if old.tip_px is None or gap_px > margin * self._bar_px(frame):
+        # The new tip has an error too, so it replaces only one that no nudge brings within the bar.
+        if old.tip_px is None or gap_px > (1 + _NUDGE) * self._bar_px(frame):
             radius = min(_RADIUS + _RADIUS_GROWTH * self._apart_s(old), _WIDEST_RADIUS)
             shaft_px = self._shaft(frame, tip)
             return Sighting("uncertain", 0.5, shaft_px, radius * self._unit_px, "follows-hand")

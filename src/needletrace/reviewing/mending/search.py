@@ -12,7 +12,7 @@ import numpy as np
 from needletrace.core.arrays import Array, Pair
 from needletrace.core.track import Estimate
 from needletrace.reviewing.mending.best_path import AWAY, NEVER, Hand, best_path
-from needletrace.reviewing.mending.footage import Footage
+from needletrace.reviewing.mending.footage import Footage, on_all_cores
 from needletrace.reviewing.mending.strip import Strip, brightening, likeness
 
 # What the old track is worth: where it is sure, where it guesses, where it found nothing, and where
@@ -115,13 +115,18 @@ def _rewards(
     gap = abs(complex(*denied.tip_px) - placed_px) / unit_px if denied.tip_px else 0.0
     kinship = 1 / (1 + (gap / SAME_NEEDLE) ** 4)
     rewards, away = np.zeros(strip.greys.shape, np.float32), np.zeros(len(old))
-    for at, (estimate, denial) in enumerate(
-        zip(old, _denials(old, own, gap, unit_px, apart_s), strict=True)
-    ):
+    denials = _denials(old, own, gap, unit_px, apart_s)
+    # The network is slow, and has nothing to add to a sure tip that stands.
+    asked = [
+        each.frame
+        for each, denial in zip(old, denials, strict=True)
+        if footage.is_in_plane and (denial > 0.9 or not _is_sure(each))
+    ]
+    on_all_cores(footage.evidence, asked)
+    for at, (estimate, denial) in enumerate(zip(old, denials, strict=True)):
         shown, heard = rewards[at], 1 - DENIAL_OF_NETWORK * denial * kinship
-        is_sure = bool(estimate.tip_px) and not estimate.is_doubtful()
-        # The network is slow, and has nothing to add to a sure tip that stands.
-        if footage.is_in_plane and (denial > 0.9 or not is_sure):
+        is_sure = _is_sure(estimate)
+        if estimate.frame in asked:
             evidence = footage.evidence(estimate.frame)
             for each in evidence.candidates:
                 chance = each.shows * each.odds / (1 + evidence.total_odds)
@@ -146,6 +151,10 @@ def _rewards(
     return rewards, np.column_stack([away, tolls])
 
 
+def _is_sure(estimate: Estimate) -> bool:
+    return bool(estimate.tip_px) and not estimate.is_doubtful()
+
+
 def _denials(
     old: Sequence[Estimate], own: int, gap: float, unit_px: float, apart_s: Array
 ) -> Array:
@@ -160,6 +169,6 @@ def _denials(
                     break
                 denials[at] = 1
         denials *= min(gap / 4, 1)
-    if denied.tip_px is None or denied.is_doubtful():
-        denials[[bool(each.tip_px) and not each.is_doubtful() for each in old]] *= DENIAL_OF_SURE
+    if not _is_sure(denied):
+        denials[[*map(_is_sure, old)]] *= DENIAL_OF_SURE
     return denials

@@ -33,7 +33,7 @@ class Strip:
         self.cells = along + 1j * across[:, None]
         """As along + i across, from the middle."""
         steady = footage.to_square(course.points_px(self.cells * STEP))
-        self._places = np.array([steady + sampled(footage.drift(at), steady) for at in frames])
+        self._places = np.array([footage.drifted(at, steady) for at in frames])
         self.points_px = footage.to_image(self._places)
         """Where each cell is in each moment's image, as x + iy."""
         self.greys = np.array([sampled(footage.steadied(at), steady) for at in frames])
