@@ -15,15 +15,6 @@ from needletrace.results.implant import LocateResult
 from .browsing import at_frame, drag, pixels_of, press, saved, screen_mapping
 
 
-def test_an_uncertain_frame_shows_its_reason_and_what_to_try(clip, visit):
-    page = visit((clip.folder / "report.html").as_uri())
-    press(page, "d", *["ArrowRight"] * 7)
-    at_frame(page, 31)
-    expect(page.locator(".status")).to_contain_text("Uncertain! doubtful")
-    expect(page.locator(".figures")).to_contain_text("rival")
-    expect(page.locator(".figures .note")).to_contain_text("Give --entry to pick the needle.")
-
-
 def test_a_clip_report_plays_and_draws_the_tip_in_true_proportions(clip, visit):
     page = visit((clip.folder / "report.html").as_uri())
     expect(page.get_by_role("button", name="Place tip")).to_have_count(0)

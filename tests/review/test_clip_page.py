@@ -39,7 +39,9 @@ def test_every_frame_of_a_report_can_be_reached_and_read(clip, visit, monkeypatc
     go_to(page, 1)
     expect(page.locator(".hint")).to_contain_text("Picture of frame")
     go_to(page, 31)
+    expect(page.locator(".status")).to_contain_text("Uncertain! doubtful")
     expect(page.locator(".figures")).to_contain_text("rival")
+    expect(page.locator(".figures .note")).to_contain_text("Give --entry to pick the needle.")
 
 
 def test_a_tip_mends_both_sides_and_the_page_says_what_changed_and_undoes_it(clip, visit):

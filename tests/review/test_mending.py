@@ -158,6 +158,14 @@ def test_a_tip_far_from_any_shaft_does_not_borrow_one(mender):
     assert (placed.tip_px, placed.shaft_px, placed.angle_deg) == ((200.0, 30.0), None, None)
 
 
+def test_a_stub_in_another_frame_is_not_taken_for_the_shaft(mender, films):
+    blank = [replace(each, pixels=np.full_like(each.pixels, 50)) for each in films["in-plane"]]
+    automatic = track(lost, bad=range(COUNT))
+    stub = np.array([true_tip(45), true_tip(45) - 8 * WAY])
+    automatic[45] = replace(answer(45, true_tip(45), "uncertain"), shaft_px=stub)
+    assert mender(automatic, blank)({46: true_tip(46)})[46].length_mm is None
+
+
 def test_the_published_method_changes_only_the_corrected_frame(mender):
     automatic = track(stuck)
     tips = {40: None, 50: true_tip(50)}

@@ -104,6 +104,11 @@ def test_a_corrected_report_keeps_its_pictures_and_takes_this_releases_viewer(tm
     assert (tmp_path / "new.html").read_text("utf-8") == whole
 
 
+@pytest.mark.parametrize(("reason", "is_doubtful"), [("left-plane", True), ("no-needle", False)])
+def test_a_needle_that_is_lost_for_good_deserves_a_look(reason, is_doubtful):
+    assert Estimate(9, "absent", 0.1, reason=reason).is_doubtful(range(5)) == is_doubtful
+
+
 def test_a_name_cannot_end_the_script_that_holds_it(tmp_path, read_report):
     name = "</script><!-- é\n\udc80 $main.png"
     write(tmp_path, [speckle(60, 80)], name=name)

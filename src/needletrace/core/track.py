@@ -88,7 +88,8 @@ class Estimate:
     def is_doubtful(self, with_tips: range = range(0), spacing_mm: Pair | None = None) -> bool:
         """Whether it deserves a second look. `with_tips` runs from the first tip to the last."""
         if self.status == "absent":
-            return self.confidence >= _SURE_ABSENCE or self.frame in with_tips
+            is_lost = self.reason == "left-plane" or self.frame in with_tips
+            return is_lost or self.confidence >= _SURE_ABSENCE
         radius_mm = (self.tip_r95_px or 0) * max(spacing_mm or (0,))
         is_close = self.confidence >= SURE_CONFIDENCE and radius_mm <= SEEN_RADIUS_MM
         return self.status != "corrected" and not (self.status == "seen" and is_close)

@@ -26,9 +26,9 @@ from needletrace.io.json_file import (
     write_json,
 )
 from needletrace.io.plans.needles_json import NeedleEntry, needle_to_json
+from needletrace.reviewing.clip_settings import NOUNS
 
 FORMAT_VERSION = 2
-SETTINGS = ("entry_px", "spacing_mm", "crop_px", "target_px")
 BY_FRAME = ("tips", "still_entries", "confirmed")
 """The fields whose items each have a `frame`."""
 
@@ -86,7 +86,7 @@ def write_corrections(path: Path, fingerprint: str, fields: Mapping[str, Any]) -
 
 def clip_corrections_to_json(corrections: ClipCorrections) -> dict[str, Any]:
     return {
-        **{name: corrections.settings.get(name) for name in SETTINGS},
+        **{name: corrections.settings.get(name) for name in NOUNS},
         "tips": [{"frame": at, "tip_px": tip} for at, tip in sorted(corrections.tips.items())],
         "still_entries": [
             {"frame": at, "entry_px": entry}
@@ -122,7 +122,7 @@ def parse_clip_corrections(
     corrections = ClipCorrections(
         tips={item.frame: item.tip_px for item in stored.tips},
         confirmed={item.frame: estimate(item) for item in stored.confirmed},
-        settings={name: value for name in SETTINGS if (value := getattr(stored, name))},
+        settings={name: value for name in NOUNS if (value := getattr(stored, name))},
         still_entries={item.frame: item.entry_px for item in stored.still_entries},
     )
     for frame in *corrections.checked, *corrections.still_entries:

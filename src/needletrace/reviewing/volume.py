@@ -42,6 +42,8 @@ MOST_OUTSIDE_MM = 50.0
 
 class CorrectedVolume(CorrectedFolder[VolumeCorrections]):
     kind = IMPLANT
+    parse = staticmethod(parse_volume_corrections)
+    to_json = staticmethod(volume_corrections_to_json)
 
     def __init__(self, folder: Path, input_path: str | Path | None) -> None:
         super().__init__(folder, input_path)
@@ -52,12 +54,6 @@ class CorrectedVolume(CorrectedFolder[VolumeCorrections]):
         self._reviser = Reviser(automatic, self._volume)
         self.warnings += self._reviser.warnings
         self._result, self._standings = self._reviser.revised(())
-
-    def parse(self, document: Mapping[str, Any], source: str) -> VolumeCorrections:
-        return parse_volume_corrections(document, source)
-
-    def to_json(self, corrections: VolumeCorrections) -> dict[str, Any]:
-        return volume_corrections_to_json(corrections)
 
     def edited(self, edit: Mapping[str, Any]) -> Edit[VolumeCorrections]:
         if edit.get("action") == "add":

@@ -54,6 +54,7 @@ def shaft_to(
     Failing all of those it is the tip alone: a shaft is never made up.
     """
     unit_px = evidence.view.unit_px
+    least_px = _SHORTEST_TRACED * unit_px
 
     def borrowed(shaft_px: Polyline | None) -> Array | None:
         own = in_line(shaft_px, tip_px, unit_px)
@@ -65,12 +66,14 @@ def shaft_to(
         return shaft_px
     found = trace_shaft(evidence, tip_px, heading)
     traced = None if found is None else found[:, None].view(float)
-    if traced is not None and path_length(traced) >= _SHORTEST_TRACED * unit_px:
+    if traced is not None and path_length(traced) >= least_px:
         values, within = evidence.at(resample(traced, 24))
         if np.mean((values[:, 1] > 0) & within) >= _LEAST_SHOWN:
             return traced
     alone = np.array([[tip_px.real, tip_px.imag]])
-    return next((each for each in map(borrowed, known[1:]) if each is not None), alone)
+    # A stub from another frame would pass for a needle that has hardly gone in.
+    others = (x for x in known[1:] if x is not None and path_length(x) >= least_px)
+    return next((each for each in map(borrowed, others) if each is not None), alone)
 
 
 def _slid(shaft_px: Polyline, tip_px: complex, heading: complex, unit_px: float) -> Array | None:

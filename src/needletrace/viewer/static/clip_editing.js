@@ -8,6 +8,8 @@ import { extentOf } from "pictures.js";
 import { add, distance } from "vectors.js";
 import { REACH } from "viewport.js";
 
+const TIP_HINT = "Click the needle's tip, or aim with I, J, K and L and press Enter.";
+
 export function editClip({ shell, editor, clip, player, viewport }) {
   let pending = null;
   const tools = new Tools(shell, viewport, () => {
@@ -16,7 +18,8 @@ export function editClip({ shell, editor, clip, player, viewport }) {
     showHint();
   });
   const showHint = () =>
-    viewport.hint(tools.armed === "tip" ? "Click the needle's tip." : settings.hint());
+    viewport.hint(tools.armed === "tip" ? TIP_HINT : settings.hint());
+  shell.announce("D goes to the next doubtful frame. Drag its tip, or press T. Edits save at once.");
   const isOnImage = (point) => {
     const extent = extentOf(player.picture.box);
     const isInside = point.every((at, axis) => extent[axis] <= at && at <= extent[axis + 2]);

@@ -1,5 +1,6 @@
 // Where a volume's voxels lie in the patient, and their grey values. Millimetres are LPS.
 
+import { clamp } from "dom.js";
 import { add, dot, mix, norm, scale, segments, subtract, unit } from "vectors.js";
 
 export class Grid {
@@ -66,7 +67,7 @@ export class Grid {
     return segments(path).flatMap(([a, b]) => {
       const [from, to] = [a, b].map((point) => this.sliceOf(point) - slice);
       if (Math.min(from, to) > 0.5 || Math.max(from, to) < -0.5) return [];
-      const share = (offset) => (Math.min(Math.max(offset, -0.5), 0.5) - from) / (to - from);
+      const share = (offset) => (clamp(offset, -0.5, 0.5) - from) / (to - from);
       return from === to ? [[a, b]] : [[mix(a, b, share(from)), mix(a, b, share(to))]];
     });
   }
@@ -108,7 +109,7 @@ export class Grid {
   sample(point) {
     const slice = this.sliceOf(point);
     if (slice < -0.01 || slice > this.sliceCount - 0.99) return null;
-    const below = Math.min(Math.max(Math.floor(slice), 0), this.sliceCount - 2);
+    const below = clamp(Math.floor(slice), 0, this.sliceCount - 2);
     const [near, far] = [this.#sampleSlice(point, below), this.#sampleSlice(point, below + 1)];
     return near === null || far === null ? null : near + (far - near) * (slice - below);
   }

@@ -36,8 +36,7 @@ export class Implant {
     const [earlier, { selected }] = [this.needles, this];
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     this.needles = content.needles.toSorted(
-      (a, b) =>
-        isDoubtful(b) - isDoubtful(a) || (b.excess ?? 0) - (a.excess ?? 0) || byName(a.id, b.id),
+      (a, b) => b.doubtful - a.doubtful || (b.excess ?? 0) - (a.excess ?? 0) || byName(a.id, b.id),
     );
     this.plan = content.plan;
     this.missing = content.missing;
@@ -75,10 +74,8 @@ export class Implant {
   }
 }
 
-export const isDoubtful = (needle) => needle.doubtful;
-
 export function lookOf(needle) {
   if (!needle.flags) return LOOKS.none;
-  if (isDoubtful(needle)) return LOOKS.doubtful;
+  if (needle.doubtful) return LOOKS.doubtful;
   return needle.flags.includes("corrected") ? LOOKS.edited : LOOKS.sure;
 }

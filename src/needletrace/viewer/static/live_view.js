@@ -45,7 +45,7 @@ export async function showLive({ shell, content }) {
     shell.announce(ok ? done : answer.error, undo);
   };
   const clear = shell.editButton("Clear entry", "Shift+e", () => setEntry(null));
-  viewport.onClick = (point) => setEntry(point);
+  viewport.onClick = setEntry;
   viewport.describe = (point) => quantity(point, 1, " px");
   viewport.draw = (context) => {
     drawSettings(context, viewport, content, content.entry_px);

@@ -2,7 +2,7 @@
 
 import { el, fill, quantity, readouts } from "dom.js";
 import { line } from "drawing.js";
-import { FLAG_MEANINGS, isDoubtful, lookOf } from "implant.js";
+import { FLAG_MEANINGS, lookOf } from "implant.js";
 import { Ribbon } from "straight_view.js";
 
 const TIP_EXTENT_MM = [-14, -4, 10, 4];
@@ -60,7 +60,7 @@ export class NeedleTable {
     return el(
       "tr",
       { ariaSelected: needle === this.#implant.selected, onclick: () => this.#onPick(needle) },
-      el("th", {}, name, el(isDoubtful(needle) ? "small.doubt" : "small", { title: state }, state)),
+      el("th", {}, name, el(needle.doubtful ? "small.doubt" : "small", { title: state }, state)),
       el("td", {}, this.hasVoxels && this.#tipImage(needle)),
       el("td", {}, quantity(needle.shown.radius_mm, 1) ?? "–"),
     );
@@ -91,7 +91,7 @@ export class NeedleTable {
 
 function stateOf(needle) {
   if (needle.approved) return `✓ approved${needle.why_no_contour ? ", but no contour" : ""}`;
-  const isUnexplained = isDoubtful(needle) && needle.flags.every((flag) => flag === "corrected");
+  const isUnexplained = needle.doubtful && needle.flags.every((flag) => flag === "corrected");
   return [...needle.flags, ...(isUnexplained ? ["low confidence"] : [])].join(", ") || "clear";
 }
 

@@ -3,6 +3,7 @@
 import { clamp, el, followPointer, freshContext } from "dom.js";
 import { FAINT, label, line, LOOKS, marker } from "drawing.js";
 import { lookOf } from "implant.js";
+import { extentOf } from "pictures.js";
 import {
   add,
   cross,
@@ -115,7 +116,7 @@ export class SceneView {
   #drawSlice(context, project) {
     const { picture, index } = this.#player;
     if (!picture) return;
-    const [left, top, right, bottom] = picture.box.map((edge) => edge - 0.5);
+    const [left, top, right, bottom] = extentOf(picture.box);
     const [origin, across, down] = [
       [left, top],
       [right, top],

@@ -7,7 +7,7 @@ const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: 
 const REPEATING = /^(Shift\+)?(Arrow\w+|[-+ijkl])$/;
 
 export class Shell {
-  overlays = true;
+  #isOverlaid = true;
   #shortcuts = new Map();
   #viewports = [];
   #facts = el("span.facts");
@@ -142,8 +142,8 @@ export class Shell {
   }
 
   #toggleOverlays(button) {
-    button.ariaPressed = this.overlays = !this.overlays;
-    this.#viewports.forEach((viewport) => viewport.showOverlay(this.overlays));
+    button.ariaPressed = this.#isOverlaid = !this.#isOverlaid;
+    this.#viewports.forEach((viewport) => viewport.showOverlay(this.#isOverlaid));
   }
 
   #press(event) {

@@ -1,6 +1,6 @@
 // A needle straightened along its length. In these images x runs to the tip, at 0, and on past it.
 
-import { quantity } from "dom.js";
+import { clamp, quantity } from "dom.js";
 import { INK, label, line, marker, ring } from "drawing.js";
 import { sideOf } from "grid.js";
 import { lookOf } from "implant.js";
@@ -102,7 +102,7 @@ export class StraightView {
   /** What a screen position holds of the needle, as `SliceView.pick` does. */
   pick(position) {
     if (!this.#needle.flags) return null;
-    const x = Math.min(Math.max(this.viewport.toImage(position)[0], -this.ribbon.length), 0);
+    const x = clamp(this.viewport.toImage(position)[0], -this.ribbon.length, 0);
     const isTip = distance(this.viewport.toScreen([0, 0]), position) <= REACH;
     if (!isTip && distance(this.viewport.toScreen([x, 0]), position) > REACH * 0.6) return null;
     return { needle: this.#needle, point: this.ribbon.toMm([isTip ? 0 : x, 0]), isTip, x };

@@ -2,7 +2,7 @@
 
 import { counted, el, fill, quantity } from "dom.js";
 import { Grid } from "grid.js";
-import { Implant, isDoubtful } from "implant.js";
+import { Implant } from "implant.js";
 import { describeNeedle, NeedleTable } from "needle_table.js";
 import { extentOf } from "pictures.js";
 import { Player } from "player.js";
@@ -139,7 +139,7 @@ function facts(grid, { needles, missing }, { method }) {
   const approved = needles.filter((needle) => needle.approved).length;
   return [
     counted(needles.length, "needle"),
-    `${needles.filter(isDoubtful).length} doubtful`,
+    `${needles.filter(({ doubtful }) => doubtful).length} doubtful`,
     missing.length && `${missing.length} planned but not found`,
     approved && `${approved} approved`,
     `${grid.columns} × ${grid.rows} × ${grid.sliceCount}`,
