@@ -60,8 +60,8 @@ def saved_clip(tmp_path_factory):
             truth = replace(truth, status="predicted", tip_px=(160.0, 20.0), shaft_px=None)
         if truth.frame == 31:
             truth = replace(truth, status="uncertain", reason="rival")
-        bend = 0.002 if truth.tip_px else None
-        estimates.append(replace(truth, source=f"={truth.frame}.png", curvature_per_mm=bend))
+        moving = {"curvature_per_mm": 0.002, "speed_mm_s": 5.0} if truth.tip_px else {}
+        estimates.append(replace(truth, source=f"={truth.frame}.png", **moving))
     Track(header, tuple(estimates)).save(home / "result", report=True)
     return Saved(home / "result", home / "frames", simulated.truth)
 

@@ -223,17 +223,17 @@ def test_scale_target_and_plots_by_keyboard_and_mouse(clip, visit):
         assert cut_off(page) == []
         page.keyboard.type("ten\n")
         expect(page.get_by_label("Distance in mm")).to_be_visible()
-        page.get_by_label("Distance in mm").fill("50,0 mm")
+        page.get_by_label("Distance in mm").fill("100,0 mm")
         press(page, "Enter")
         said(page, "Set the scale. No other frame changed.")
         after = Track.load(clip.folder)
-        assert after.header.settings.spacing_mm == pytest.approx((0.3125, 0.25), rel=0.01)
+        assert after.header.settings.spacing_mm == pytest.approx((0.625, 0.5), rel=0.01)
         assert np.array_equal(after.tip_px, before.tip_px, equal_nan=True)
 
         to_screen = screen_mapping(page)
         press(page, "g", "Shift+k", "Shift+k", "Enter")
         said(page, "Set the target")
-        away_mm = 40 / (to_screen((0, 1)) - to_screen((0, 0)))[1] * 0.25
+        away_mm = 40 / (to_screen((0, 1)) - to_screen((0, 0)))[1] * 0.5
         shown = page.locator("dt:text('To the target') + dd").text_content()
         assert float(shown.split()[0]) == pytest.approx(away_mm, abs=0.2)
         assert Track.load(clip.folder)[20].target_distance_mm == pytest.approx(away_mm, abs=0.2)
