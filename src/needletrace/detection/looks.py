@@ -2,18 +2,19 @@
 
 import math
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import cv2
 
-from needletrace.core.arrays import Array, Box, Pixels, box_round
-from needletrace.core.choices import Side
+from needletrace.core.arrays import Array, Pixels
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence, read_maps
 from needletrace.detection.layout import network_inputs
-from needletrace.detection.screen import inversion_vote, live_window, sector_within
+from needletrace.detection.screen import inversion_vote
 from needletrace.detection.sector import find_sector
 from needletrace.detection.shaft import trace_ridge, trace_shaft
+from needletrace.detection.survey import Surveyor
 from needletrace.detection.view import View
 
 # Long enough for a slow needle to show as a change, and short enough for the probe to stay put.
@@ -21,7 +22,6 @@ LOOK_BACK_S = 0.8
 _LOOK_BACK_STEP_S = 0.03
 # The sector and the probe's side are checked often at first, and then seldom.
 _SURVEY_GAPS_S = (0.1, 2.0)
-_VOTE_KEPT = 0.7
 _REPEAT_GREY_LEVELS = 2
 _LONGEST_REPEAT_S = 0.2
 _MOST_GAIN = 4
@@ -39,6 +39,7 @@ class Look:
     mirrorings: tuple[bool, ...]
     pixels: Pixels | None = None
     """The whole image, if its shaft is to be traced."""
+    time_s: float = 0.0
 
     def evidence(self, detector: Detector) -> Evidence:
         """Averaging the logits keeps only what shows both in the image and in its mirror."""
@@ -69,26 +70,22 @@ def look_at_still(detector: Detector, pixels: Pixels) -> Look:
 class Viewfinder:
     """Keeps a recording's view, and its frames of the last moment."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, trace_gap_s: float = _TRACE_GAP_S) -> None:
+        self._surveyor, self._trace_gap_s = Surveyor(detector), trace_gap_s
+        self._thread = ThreadPoolExecutor(1, "surveyor")
+        self._survey: Future[tuple[View, bool]] | None = None
         self._view: View | None = None
-        self._boxes: deque[Box] = deque(maxlen=5)
-        self._votes: dict[Side, float] = {}
+        self._is_inverted = self._mirrored = self._traced_mirrored = False
         self._next_survey_s = self._traced_s = -math.inf
         self._survey_gap_s = _SURVEY_GAPS_S[0]
         self._recent: deque[tuple[float, Array]] = deque()
         self._last: tuple[float, Array] | None = None
-        self._mirrored = True
-        self._surveyed: Pixels | None = None
-        self._window: Box | None = None
-        self._inversion = 0.0
 
     def look(self, pixels: Pixels, time_s: float, *, skip_repeat: bool = True) -> Look | None:
         """None for a frame that repeats the last, as from a grabber that outpaces the scanner."""
-        if self._view is None or time_s >= self._next_survey_s:
-            self._view = self._survey(pixels, time_s)
-        square = self._view.square(pixels)
-        square = ~square if self._inversion > 0 else square
+        view = self._surveyed(pixels, time_s)
+        square = view.square(pixels)
+        square = ~square if self._is_inverted else square
         if skip_repeat and self._repeats(square, time_s):
             return None
         self._last = time_s, square
@@ -100,16 +97,12 @@ class Viewfinder:
             recent.append(self._last)
         # Mirroring every other frame gives two opinions for the price of one.
         self._mirrored = not self._mirrored
-        if time_s - self._traced_s < _TRACE_GAP_S:
-            return Look(self._view, square, earlier, (self._mirrored,))
+        if time_s - self._traced_s < self._trace_gap_s:
+            return Look(view, square, earlier, (self._mirrored,), time_s=time_s)
         self._traced_s = time_s
-        return Look(
-            self._view,
-            square,
-            earlier,
-            (self._mirrored,),
-            ~pixels if self._inversion > 0 else pixels,
-        )
+        self._mirrored = self._traced_mirrored = not self._traced_mirrored
+        whole = ~pixels if self._is_inverted else pixels
+        return Look(view, square, earlier, (self._mirrored,), whole, time_s=time_s)
 
     def _repeats(self, square: Pixels, time_s: float) -> bool:
         return (
@@ -118,35 +111,22 @@ class Viewfinder:
             and cv2.norm(square, self._last[1], cv2.NORM_INF) <= _REPEAT_GREY_LEVELS
         )
 
-    def _survey(self, pixels: Pixels, time_s: float) -> View:
-        before, self._surveyed = self._surveyed, pixels.copy()
-        # The second frame shows at once whether the picture is a window on a still screen.
-        self._next_survey_s = time_s + (0 if before is None else self._survey_gap_s)
-        self._survey_gap_s = min(2 * self._survey_gap_s, _SURVEY_GAPS_S[1])
-        if before is not None:
-            known, self._window = self._window, live_window(before, pixels, self._window)
-            if self._window and not known:
-                self._boxes.clear()
-        vote = inversion_vote(self._detector, pixels)
-        self._inversion = vote + _VOTE_KEPT * max(self._inversion, 0)
-        pixels = ~pixels if self._inversion > 0 else pixels
-        box = self._settled_box(sector_within(pixels, self._window))
-        votes = self._detector.probe_votes(
-            pixels, box, self._view.probe_at if self._view else "top"
-        )
-        self._votes = {s: vote + _VOTE_KEPT * self._votes.get(s, 0) for s, vote in votes.items()}
-        view = View(box, max(self._votes, key=self._votes.__getitem__))
-        if view == self._view:
-            return self._view
-        self._recent.clear()
-        self._last = None
-        return view
+    def _surveyed(self, pixels: Pixels, time_s: float) -> View:
+        """Once the view has settled, a survey runs beside its frame and serves from the next."""
+        self._take_survey()
+        if time_s >= self._next_survey_s:
+            self._survey = self._thread.submit(self._surveyor.survey, pixels.copy())
+            # The second frame shows at once whether the picture is a window on a still screen.
+            self._next_survey_s = time_s + (self._survey_gap_s if self._view else 0)
+            self._survey_gap_s = min(2 * self._survey_gap_s, _SURVEY_GAPS_S[1])
+            if self._survey_gap_s <= 4 * _SURVEY_GAPS_S[0] or not self._view:
+                self._take_survey()
+        assert self._view
+        return self._view
 
-    def _settled_box(self, found: Box) -> Box:
-        """The box round the last few sectors, since a dark part of one can pass for screen."""
-        self._boxes.append(found)
-        box = box_round(self._boxes)
-        if self._view is None:
-            return box
-        moved_px = max(abs(new - old) for new, old in zip(box, self._view.box, strict=True))
-        return box if moved_px > 8 * self._view.unit_px else self._view.box
+    def _take_survey(self) -> None:
+        if self._survey:
+            (view, self._is_inverted), self._survey = self._survey.result(), None
+            if view != self._view:
+                self._view, self._last = view, None
+                self._recent.clear()

@@ -2,20 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from needletrace.core.clip import Frame
-from needletrace.core.cpu import usable_cores
 from needletrace.detection.detector import Detector
-from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Viewfinder, look_at_still
 from needletrace.tracking.method import Method, Setup, Sighting
+from needletrace.tracking.whole_needle.glances import Glance
 from needletrace.tracking.whole_needle.hypotheses import Observation
+from needletrace.tracking.whole_needle.pacing import paced
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
 from needletrace.tracking.whole_needle.scorer import shipped_scorer
 from needletrace.tracking.whole_needle.sightings import Reporter
-
-_WORKERS = min(usable_cores(), 4)
 
 
 class WholeNeedle(Method):
@@ -42,38 +39,27 @@ class WholeNeedle(Method):
         return self._answer
 
     def follow(self, frames: Iterable[Frame], *, causal: bool) -> Iterator[Sighting]:
-        is_repeat: deque[bool] = deque()
-        stream = self._proposer.forwards(self._observations(frames, is_repeat))
+        passed: deque[list[Glance | None]] = deque([[]])
+
+        def observations() -> Iterator[Observation]:
+            for step in paced(frames, self._detector, causal=causal):
+                if isinstance(step, Observation):
+                    passed.append([])
+                    yield step
+                else:
+                    passed[-1].append(step)
+
+        stream = self._proposer.forwards(observations())
         for proposals in stream if causal else self._proposer.with_hindsight(stream):
-            while is_repeat.popleft():
+            before, after = self._answer, self._reporter.sighting(proposals)
+            for glance in passed.popleft():
+                self._answer = glance.sighting(before, after) if glance else self._answer
                 yield self._answer
-            self._answer = self._reporter.sighting(proposals)
-            yield self._answer
-        yield from [self._answer] * len(is_repeat)
+            self._answer = after
+            yield after
+        yield from [self._answer] * len(passed[0])
 
     def examine(self, frame: Frame) -> Sighting:
         now = Observation(0.0, look_at_still(self._detector, frame.pixels).evidence(self._detector))
         proposals = self._proposer.after(None, now, still=True)
         return Reporter(self._proposer.scorer.calibration, self._aspect).sighting(proposals)
-
-    def _observations(
-        self, frames: Iterable[Frame], is_repeat: deque[bool]
-    ) -> Iterator[Observation]:
-        """The network does not depend on the track, so it runs a few frames ahead on every core."""
-        pending: deque[tuple[Frame, Future[Evidence]]] = deque()
-
-        def oldest() -> Observation:
-            frame, future = pending.popleft()
-            return Observation(frame.time_s or 0.0, future.result(), pose=frame.pose)
-
-        with ThreadPoolExecutor(_WORKERS) as workers:
-            for frame in frames:
-                assert frame.time_s is not None
-                look = self._viewfinder.look(frame.pixels, frame.time_s)
-                is_repeat.append(look is None)
-                if look:
-                    pending.append((frame, workers.submit(look.evidence, self._detector)))
-                if len(pending) > 3 * _WORKERS:
-                    yield oldest()
-            while pending:
-                yield oldest()
