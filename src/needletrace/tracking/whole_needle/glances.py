@@ -11,11 +11,11 @@ from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Look
 from needletrace.tracking.method import Sighting
 
-_CLEAR_SHARE, _EMPTY_ODDS = 0.6, 0.1
+_CLEAR_SHARE, _EMPTY_ODDS = 0.4, 0.1
 # Lengths are in pixels of the square. The patch is narrow, so that the needle outweighs the tissue.
 _BEHIND, _AHEAD, _ASIDE = 14, 8, 4
 _REACH_ALONG, _REACH_ASIDE = 7, 2
-_LONGEST_MOVE, _FURTHEST_APART = 24.0, 3.5
+_LONGEST_MOVE, _FURTHEST_APART = 24.0, 6.0
 _LEAST_CORRELATION = 0.7
 
 
