@@ -11,7 +11,7 @@ from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Look
 from needletrace.tracking.method import Sighting
 
-_CLEAR_SHARE, _EMPTY_ODDS = 0.4, 0.1
+_CLEAR_SHARE, _EMPTY_ODDS = 0.93, 0.1
 # Lengths are in pixels of the square. The patch is narrow, so that the needle outweighs the tissue.
 _BEHIND, _AHEAD, _ASIDE = 14, 8, 4
 _REACH_ALONG, _REACH_ASIDE = 7, 2

@@ -41,11 +41,13 @@ def paced(
                 if before and key and len(looks) > 1 and looks[-1].time_s > before[0].time_s:
                     glanced = glances([before[0], *looks], before[1].result(), key.result())
                 for frame, look in stretch:
-                    if look and key and look is looks[-1]:
+                    if look is None:
+                        yield None
+                    elif key and look is looks[-1]:
                         before = look, key
                         yield frame, key
                     else:
-                        yield look and (glanced.pop(0) if glanced else (frame, examine(look)))
+                        yield glanced.pop(0) if glanced else (frame, examine(look))
 
         for step in _read_ahead(steps(), 4 * _WORKERS):
             if isinstance(step, tuple):
