@@ -18,8 +18,9 @@ from needletrace.tracking.out_of_plane.spots import CELLS, PATCH_CELLS, peaks_an
 from needletrace.training.layers import Block, exported
 from needletrace.training.loop import Progress, Schedule, channels_last, fit, quick_precision
 
-STEPS = 8000
+STEPS = 6000
 _BATCH_SIZE, _PICTURES_A_STEP = 192, 1.5
+_RISE_A_TURN = 25.0
 _FALSE_ALARMS = 0.02
 """Of needle-free pictures that it has not learnt from, at log odds of 0."""
 
@@ -51,6 +52,8 @@ def train_spot_network(
     pictures = (_patches(Draws(seed, at, 6), known, needles=2) for at in range(count))
     patches, rises, is_needle = map(np.concatenate, zip(*pictures, strict=True))
     needles, others = np.flatnonzero(is_needle), np.flatnonzero(~is_needle)
+    # Every peak has its turn, but strong ones pass for needles most, so they come up more often.
+    others = others.repeat(np.ceil((rises[others, 0] / _RISE_A_TURN) ** 2).astype(int))
     misleading = others[:0]
 
     def loss_at(step: int) -> Tensor:
@@ -93,14 +96,12 @@ def _patches(
         shape = np.array([photo.aspect, 1]) / max(photo.aspect, 1)
         size = np.rint(shape * CELLS * draw.scale(0.9, 1.3)).astype(int).tolist()
         grey = cv2.resize(photo.pixels, size, interpolation=cv2.INTER_AREA) / np.float32(255)
+        if draw.chance(0.3):  # Some scanners are so bright that a needle has little room to rise.
+            grey = cv2.pow(grey, draw.scale(0.55, 1))
         inside = cv2.resize(photo.imaged, size) // 255
     else:
         ground = draw_ground(draw, backgrounds)
         grey, inside = ground.grey.astype(np.float32), ground.mask.astype(np.uint8)
-    if draw.chance(0.3):  # Some scanners are set so bright that a needle has little room to rise.
-        grey = cv2.pow((grey * draw.between(0.9, 1.3)).clip(0, 1), draw.scale(0.5, 1))
-    if draw.chance(0.2):  # Others smooth their speckle away, and leave each interface alone.
-        grey = cv2.GaussianBlur(grey, (0, 0), draw.between(0.6, 1.5), sigmaY=draw.between(0.4, 1))
     places = np.argwhere(inside)[:, ::-1]
     centres = places[draw.rng.integers(max(len(places), 1), size=needles * (len(places) > 0))]
     for centre in centres:
