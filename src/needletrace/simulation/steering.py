@@ -75,11 +75,8 @@ class SteerableNeedle:
     def __init__(self, seed: int = 0, settings: SteeringSettings = SteeringSettings()) -> None:
         self.settings, self._rng = settings, np.random.default_rng(seed)
         angle = math.radians(settings.entry_deg)
-        heading, bevel = (
-            (math.cos(angle), math.sin(angle), 0),
-            (-math.sin(angle), math.cos(angle), 0),
-        )
-        self._poses = [np.array([(*settings.entry_mm, 0), heading, bevel], float)]
+        cos, sin = math.cos(angle), math.sin(angle)
+        self._poses = np.array([[(*settings.entry_mm, 0), (cos, sin, 0), (-sin, cos, 0)]])
         """For each small step of the path: its place, its heading, and the side it bends to."""
         self._inserted_mm = self._roll_deg = 0.0
         self._count = 0
@@ -88,9 +85,8 @@ class SteerableNeedle:
         self._scatterers: Array = self._rng.standard_normal((*shape, 2), np.float32)
         self._stirring = self._rng.standard_normal((*shape, 2), np.float32)
         knots = self._rng.normal(0, 2.5, (shape[0] // 25, shape[1] // 70 + 2))
-        self._tissue = np.sqrt(
-            power(cv2.resize(knots, settings.size_px, interpolation=cv2.INTER_CUBIC))
-        ).astype("f")
+        tissue_db = cv2.resize(knots, settings.size_px, interpolation=cv2.INTER_CUBIC)
+        self._tissue = np.sqrt(power(tissue_db)).astype("f")
         self._move(settings.inserted_mm)
 
     def step(self, insert_mm: float = 0.0, rotate_deg: float = 0.0) -> tuple[Frame, NeedleTruth]:
@@ -109,9 +105,8 @@ class SteerableNeedle:
             self._roll_deg % 360,
             bool(abs(place[2]) <= settings.beam_thickness_mm / 2),
         )
-        return Frame(
-            self._picture(), (self._count - 1) / settings.fps, depth_mm=self._inserted_mm
-        ), truth
+        time_s = (self._count - 1) / settings.fps
+        return Frame(self._picture(), time_s, depth_mm=self._inserted_mm), truth
 
     def _bevel(self) -> Array:
         (_, heading, side), roll = self._poses[-1], math.radians(self._roll_deg)
@@ -121,16 +116,14 @@ class SteerableNeedle:
         """A needle that is pulled back retraces its path."""
         self._inserted_mm = max(self._inserted_mm + insert_mm, 0.0)
         count = round(self._inserted_mm / _STEP_MM) + 1
-        del self._poses[count:]
+        self._poses = self._poses[:count]
         (place, heading, side), bevel = self._poses[-1], self._bevel()
-        turns = np.arange(1, count - len(self._poses) + 1)[:, None] * (
-            _STEP_MM / self.settings.radius_mm
-        )
+        steps = np.arange(1, count - len(self._poses) + 1)[:, None]
+        turns = steps * (_STEP_MM / self.settings.radius_mm)
         headings = heading * np.cos(turns) + bevel * np.sin(turns)
         sides = side + side @ bevel * (bevel * (np.cos(turns) - 1) - heading * np.sin(turns))
-        self._poses += list(
-            np.stack([place + _STEP_MM * headings.cumsum(axis=0), headings, sides], axis=1)
-        )
+        places = place + _STEP_MM * headings.cumsum(axis=0)
+        self._poses = np.concatenate([self._poses, np.stack([places, headings, sides], axis=1)])
 
     def _picture(self) -> Pixels:
         settings, rng = self.settings, self._rng
@@ -141,22 +134,17 @@ class SteerableNeedle:
         )
         field = speckle_field(self._scatterers, *self._pulse_px)
         field *= (self._tissue / (math.sqrt(2) * field.std()))[..., None]
-        places, headings, _ = np.stack(self._poses, axis=1)
+        places, headings, _ = self._poses.swapaxes(0, 1)
         behind_mm = np.arange(len(places))[::-1] * _STEP_MM
         # A shaft mirrors most where it faces the probe, and its bevel scatters every way.
         echoes = (0.35 + 0.65 * headings[:, 0] ** 4) * (1 + 1.2 * bell((behind_mm - 0.5) / 0.4))
         echoes *= 0.25 ** np.square(places[:, 2] / (settings.beam_thickness_mm / 2))
         needle = np.zeros(field.shape[:2], np.float32)
         for depth_mm, share in (0, 1), (1.1, 0.25), (2.2, 0.08):  # It rings.
-            _add_points(
-                needle, (places[:, :2] + (0, depth_mm)) / settings.spacing_mm, echoes * share
-            )
-        level = (
-            math.sqrt(math.tau * gain(settings.contrast_db))
-            * self._pulse_px[1]
-            * _STEP_MM
-            / settings.spacing_mm
-        )
+            points_px = (places[:, :2] + (0, depth_mm)) / settings.spacing_mm
+            _add_points(needle, points_px, echoes * share)
+        level = math.sqrt(math.tau * gain(settings.contrast_db)) * self._pulse_px[1]
+        level *= _STEP_MM / settings.spacing_mm
         across, down = map(pulse, self._pulse_px)
         field[..., 0] += level * cv2.sepFilter2D(needle, -1, across, down)
         grey = _TISSUE_GREY + _GREY_PER_DB * decibels(speckle_intensity(field) + np.float32(0.05))

@@ -46,11 +46,9 @@ def patches_of_clip(seed: int, backgrounds: Sequence[Background]) -> Iterator[Ar
         recent.append(cell_means(frame.pixels))
         if truth.shaft_px is None or len(recent) < FRAMES:
             continue
+        tip_px, rest_px = truth.shaft_px[0].round().astype(int), MAX_OFFSET_PX % CELL_PX
         for _ in range(2):
-            rest_px = MAX_OFFSET_PX % CELL_PX
-            centre_px = truth.shaft_px[0].round().astype(int) + rng.integers(
-                -rest_px, rest_px + 1, 2
-            )
+            centre_px = tip_px + rng.integers(-rest_px, rest_px + 1, 2)
             distances_px = distances_to_path(centre_px + grid_px, truth.shaft_px)
             target = np.interp(distances_px, _EDGE_PX, (255, 0)).astype(np.uint8)
             frames = cut(recent, centre_px, PATCH_CELLS)

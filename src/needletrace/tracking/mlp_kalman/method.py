@@ -91,14 +91,14 @@ class MlpKalman(Method):
 
     def update(self, frame: Frame) -> Sighting:
         constants, last_px = self._constants, np.array(frame.pixels.shape[::-1]) - 1
+        means = windows.cell_means(frame.pixels)
         if not self._recent:
-            self._first = windows.cell_means(frame.pixels)
+            self._first = means
+            self._recent.extend([means] * windows.FRAMES)
             # Open: until it moves, the needle is taken to point at the image's middle.
             self._forwards = last_px / 2 - self._entry_px
             self._direction_rad = math.atan2(self._forwards[1], self._forwards[0])
-        self._recent.extend(
-            [windows.cell_means(frame.pixels)] * (1 if self._recent else windows.FRAMES)
-        )
+        self._recent.append(means)
 
         if self._filter is None:
             best = self._measure(self._entry_px[None])
@@ -114,11 +114,8 @@ class MlpKalman(Method):
         kalman.state[:2] = kalman.position_px.clip(0, last_px)
         self._take_bearings(kalman)
 
-        # A round Gaussian holds 95% within 2.45 standard deviations.
-        shaft_px, radius_px = (
-            np.array([kalman.position_px, self._entry_px]),
-            2.45 * kalman.uncertainty_px,
-        )
+        shaft_px = np.array([kalman.position_px, self._entry_px])
+        radius_px = 2.45 * kalman.uncertainty_px  # A round Gaussian holds 95% within that.
         if best.is_clear:
             return Sighting("uncertain", best.quality, shaft_px, radius_px, "unchecked")
         return Sighting("predicted", best.quality, shaft_px, radius_px, "faint")
