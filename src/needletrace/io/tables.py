@@ -200,10 +200,11 @@ class TableWriter:
         self._stream.write(csv_line(cells, self._decimals))
 
 
-def csv_line(cells: Iterable[Cell], decimals: int) -> str:
+def csv_line(cells: Iterable[Cell], decimals: int | None = None) -> str:
+    """Without `decimals`, the floats are `rounded` already."""
     spelled = [
         rounded(cell, decimals)
-        if isinstance(cell, float)
+        if decimals is not None and isinstance(cell, float)
         else (f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell)
         for cell in cells
     ]

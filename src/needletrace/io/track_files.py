@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, fields, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, cast, get_args
 
@@ -77,11 +78,11 @@ def cells_of(estimate: Estimate) -> dict[str, Cell]:
         *(estimate.frame, estimate.source, estimate.time_s, estimate.status),
         *(estimate.tip_px or (None, None)),
         *(estimate.tip_mm or (None, None)),
-        *(getattr(estimate, name) for name in _MEASURES),
+        *attrgetter(*_MEASURES)(estimate),
         *(estimate.confidence, estimate.reason),
         *(estimate.world_mm or (None,) * 3),
         *((None, None) if estimate.shaft_px is None else _stored(estimate.shaft_px[-1])),
-        *(getattr(estimate, name) for name in _STEERING),
+        *attrgetter(*_STEERING)(estimate),
     )
     return {
         name: rounded(cell, places) if isinstance(cell, _FLOATS) else cell
@@ -100,7 +101,7 @@ def lines_of(estimate: Estimate) -> Lines:
     """An estimate's line of `track.csv`, its line of `track.json`, and what a trial reads of it."""
     shaft, cells = estimate.shaft_px, cells_of(estimate)
     frame = {"frame": estimate.frame, "shaft_px": None if shaft is None else _stored(shaft)}
-    return csv_line(cells.values(), 6), msgspec.json.encode(frame), _as_read_back(estimate, cells)
+    return csv_line(cells.values()), msgspec.json.encode(frame), _as_read_back(estimate, cells)
 
 
 def _as_read_back(estimate: Estimate, cells: Mapping[str, Any]) -> Estimate:
@@ -123,7 +124,7 @@ class TrackWriter:
         with ExitStack() as files:
             self._csv = files.enter_context(open_for_text(folder / TRACK_CSV))
             self._json = files.enter_context((folder / TRACK_JSON).open("wb"))
-            self._csv.write(csv_line(COLUMNS, 0))
+            self._csv.write(csv_line(COLUMNS))
             shared = header.with_inputs({role: nameless(at) for role, at in header.inputs.items()})
             opening = {"format_version": FORMAT_VERSION, **asdict(shared)}
             del opening["warnings"]

@@ -60,6 +60,7 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
         self._frames = FrameStore(self._clip, self._automatic)
         self._retracker = Retracker(automatic, self._frames, self._automatic)
         self._exports = ClipExports()
+        self._rows: list[list[Any]] | None = None
 
     def carried_over(self, document: dict[str, Any]) -> dict[str, Any] | None:
         if self._images and document.get("fingerprint") != self.fingerprint:
@@ -90,7 +91,7 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
     def edited(self, edit: Mapping[str, Any]) -> Edit[ClipCorrections]:
         frame = frame_number(edit.get("frame"), "The edit", len(self._estimates))
         corrections, said = self._edited(edit, frame)
-        if corrections.settings != self.corrections.settings:
+        if corrections.settings != self.corrections.settings and edit["action"] != "target":
             # The tracker knows which spacings and crops are impossible for this image.
             still = self._frames.frames(frame, frame + 1)
             next(tracker_for(self._in_force(corrections)).examine(still))
@@ -98,6 +99,7 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
 
     def export(self, staging: Path) -> None:
         self._estimates = self._retracker.apply(self.corrections, self._in_force(self.corrections))
+        self._rows = None
         self._exports.write_track(staging, self._corrected_header(), self._estimates)
         labels = ResultFolder(self.folder, LABELS, overwrite=True)
         with labels.writing() as draft:
@@ -130,8 +132,10 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
         return track_heading(replace(header, settings=settings), self.corrections)
 
     def rows(self) -> list[list[Any]]:
-        corrections = self.corrections
-        return self._exports.rows(self._estimates, self._in_force(corrections), corrections.checked)
+        if self._rows is None:
+            settings, frames = self._in_force(self.corrections), self.corrections.checked
+            self._rows = self._exports.rows(self._estimates, settings, frames)
+        return self._rows
 
     def picture(self, index: int) -> bytes | None:
         return self._frames.jpeg(index) if index < len(self._estimates) else None

@@ -144,7 +144,7 @@ class Mend:
                 return side[1 : last + 1], True
             if gap_px > self._bar_px(frame) * (1 if self._is_seen(frame) else _DIFFERING):
                 last = steps
-            elif steps - last >= settle:
+            elif self._is_seen(frame) or steps - last >= settle:
                 return side[1 : last + 1], True
         return side[1 : last + 1], False
 
