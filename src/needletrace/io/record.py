@@ -48,8 +48,10 @@ def digest(path: Path) -> str | None:
     """Tells whether a file has been changed. None for a link or a folder, which we never write."""
     if path.is_symlink() or not path.is_file():
         return None
+    start = hashlib.sha256()
     with path.open("rb") as stream:
-        start = hashlib.sha256(stream.read(_WHOLLY_HASHED_BYTES))
+        for _ in range(_WHOLLY_HASHED_BYTES // 2**18):  # Small pieces need no fresh memory.
+            start.update(stream.read(2**18))
     return f"{path.stat().st_size}-{start.hexdigest()[:24]}"
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.settings import TrackSettings
+from needletrace.io.recordings.read_ahead import read_ahead
 from needletrace.tracking.frame_checks import PoseCheck, ScaleCheck
 from needletrace.tracking.framing import Framing
 from needletrace.viewer.pictures import ORIGINAL_QUALITY, encode_jpeg
@@ -76,26 +77,9 @@ class FrameStore:
         return self._entries[index]
 
     def _read(self, clip: Clip) -> None:
-        settings, scale, poses = self._settings, ScaleCheck(), PoseCheck()
         try:
-            for frame in clip:
-                shape, pose = frame.pixels.shape, frame.pose
-                if not settings.stills:
-                    crop_px = settings.crop_px or settings.region_px
-                    scale.see(Framing(shape, crop_px, settings.probe_at).pixels(frame.pixels))
-                is_posed = pose is not None and np.isfinite(pose).all() and poses.is_credible(pose)
-                bare = replace(frame, pixels=frame.pixels[:0].copy())
-                believed = bare if is_posed and not scale.has_changed else replace(bare, pose=None)
-                facts = Facts(believed, (shape[1], shape[0]), scale.has_changed)
-                jpeg = encode_jpeg(frame.pixels, ORIGINAL_QUALITY)
-                with self._changed:
-                    self._changed.wait_for(self._has_work)
-                    if self._ending:
-                        return
-                    offset = self._spool.seek(0, 2)
-                    self._spool.write(jpeg)
-                    self._entries.append((offset, len(jpeg), bare, facts))
-                    self._changed.notify_all()
+            with read_ahead(clip) as frames:
+                self._copy(frames)
             self._end(InputError(f"The recording ends after {len(self._entries)} frames."))
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
@@ -104,10 +88,31 @@ class FrameStore:
         except Exception as error:  # Whoever waits for a frame reports it.
             self._end(error)
 
+    def _copy(self, frames: Iterator[Frame]) -> None:
+        settings, scale, poses = self._settings, ScaleCheck(), PoseCheck()
+        for frame in frames:
+            shape, pose = frame.pixels.shape, frame.pose
+            if not settings.stills:
+                crop_px = settings.crop_px or settings.region_px
+                scale.see(Framing(shape, crop_px, settings.probe_at).pixels(frame.pixels))
+            is_posed = pose is not None and np.isfinite(pose).all() and poses.is_credible(pose)
+            bare = replace(frame, pixels=frame.pixels[:0].copy())
+            believed = bare if is_posed and not scale.has_changed else replace(bare, pose=None)
+            facts = Facts(believed, (shape[1], shape[0]), scale.has_changed)
+            jpeg = encode_jpeg(frame.pixels, ORIGINAL_QUALITY)
+            with self._changed:
+                self._changed.wait_for(self._has_work)
+                if self._ending:
+                    return
+                offset = self._spool.seek(0, 2)
+                self._spool.write(jpeg)
+                self._entries.append((offset, len(jpeg), bare, facts))
+                self._changed.notify_all()
+
     def _has_work(self) -> bool:
         return self._ending is not None or len(self._entries) <= self._furthest + FRAMES_AHEAD
 
     def _end(self, reason: Exception) -> None:
         with self._changed:
-            self._ending = reason
+            self._ending = self._ending or reason
             self._changed.notify_all()

@@ -10,7 +10,7 @@ import numpy as np
 from needletrace.core.arrays import Pair
 from needletrace.core.settings import TrackSettings
 from needletrace.core.track import SEEN_RADIUS_MM, Estimate
-from needletrace.reviewing.frame_store import FrameStore
+from needletrace.reviewing.frame_store import FRAMES_AHEAD, FrameStore
 from needletrace.tracking.measures import (
     SHORTEST_BENT_MM,
     SPEED_WINDOW_S,
@@ -44,7 +44,8 @@ class Measurer:
 
     def prepare(self) -> None:
         """The slow half of a first scale."""
-        if not self._settings.spacing_mm:
+        if not self._settings.spacing_mm and len(self.old) <= FRAMES_AHEAD:
+            self._frames.facts(len(self.old) - 1)  # The reader must not be held up.
             self._in_rows(_shape_of((self._settings.pixel_aspect, 1)))
 
     def measured(self, answers: Mapping[int, Sighting], in_force: TrackSettings) -> list[Estimate]:

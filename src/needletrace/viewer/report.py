@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -29,6 +30,8 @@ from needletrace.viewer.page import (
     shell,
 )
 from needletrace.viewer.pictures import ClipPictures, slice_pictures
+
+_PIECE_BYTES = 2**18
 
 
 class TrackReport(ExitStack):
@@ -76,15 +79,19 @@ def write_locate_report(path: Path, volume: Volume, implant: Implant) -> None:
 
 def replace_result(path: Path, draft: Path, result: Iterable[str]) -> None:
     """Copy a report with another result in it, the same pictures, and this release's viewer."""
-    old = path.read_bytes()
-    start = old.find(b"\n" + PICTURES_START.encode()) + 1
-    if not start:  # It is somebody else's file.
-        draft.write_bytes(old)
-        return
-    before, after = shell()
-    pictures = memoryview(old)[start : old.find(b"\n", start) + 1]
-    with draft.open("wb") as stream:
-        stream.writelines(["".join([before, *result]).encode(), pictures, after.encode()])
+    with path.open("rb", _PIECE_BYTES) as old, draft.open("wb") as new:
+        opening = PICTURES_START.encode()
+        while (piece := old.readline(_PIECE_BYTES)) and not piece.startswith(opening):
+            pass
+        if not piece:  # It is somebody else's file.
+            old.seek(0)
+            shutil.copyfileobj(old, new)
+            return
+        before, after = shell()
+        new.write("".join([before, *result]).encode())
+        while new.write(piece) and not piece.endswith(b"\n"):
+            piece = old.readline(_PIECE_BYTES)
+        new.write(after.encode())
 
 
 def content_of(path: Path) -> dict[str, Any]:
