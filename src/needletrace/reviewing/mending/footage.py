@@ -102,7 +102,8 @@ class Footage:
         if frame == self._own or not self.is_in_plane:
             return np.zeros((*size, 2), np.float32)
         finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        flow = finder.calc(*(_texture(self.square(at)) for at in (self._own, frame)), None)
+        own, other = (_texture(self.square(at)) for at in (self._own, frame))
+        flow = finder.calc(own, other, None)
         return cv2.blur(cv2.medianBlur(cv2.resize(flow, size), 5), (3, 3))
 
     def _steadied(self, frame: int) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -175,8 +176,10 @@ class Mend:
         # The old tip may be as right as the new one, so it gives way only a little.
         was = complex(*old.tip_px)
         shaft_px = self._shaft(frame, was + (tip - was) * nudge_px / gap_px)
-        status, reason = ("uncertain", "follows-hand") if is_seen else (old.status, old.reason)
-        return Sighting(status, old.confidence, shaft_px, max(old.tip_r95_px or 0, gap_px), reason)
+        kept = Sighting(old.status, old.confidence, shaft_px, max(old.tip_r95_px or 0, gap_px))
+        if is_seen:
+            return replace(kept, status="uncertain", reason="follows-hand")
+        return replace(kept, reason=old.reason)
 
     def _shaft(self, frame: int, tip: complex) -> Array:
         if not self._footage.is_in_plane:
