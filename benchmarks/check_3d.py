@@ -3,13 +3,12 @@
 Run: python benchmarks/check_3d.py
 """
 
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from harness import NEEDLETRACE, percent, print_table, run_measured, shared_data
+from harness import percent, print_table
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
@@ -43,7 +42,7 @@ def verdict_rows(seeds: range) -> Iterator[list[object]]:
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in seeds:
         implant, rng = simulate_volume(seed), np.random.default_rng(seed)
-        found, truth = find_needles(implant.volume), implant.needles
+        found, truth = find_needles(implant.volume, with_faint=True), implant.needles
 
         def verdicts(contours: list[Needle], found: list[Needle] = found) -> dict[str, str]:
             named = name_by_contours(found, Plan(tuple(contours)))
@@ -92,29 +91,11 @@ def slip_rows(seeds: range) -> Iterator[list[object]]:
         yield [f"{slice_mm:g} mm", f"{len(errors_mm)} of {total}", *figures, percent(np.mean(held))]
 
 
-def cost_rows() -> Iterator[list[object]]:
-    if export := shared_data("needles/prostate-hdr/export"):
-        with tempfile.TemporaryDirectory() as out:
-            command = [
-                *NEEDLETRACE,
-                "check",
-                export,
-                "--dead-space",
-                5,
-                "--out",
-                out,
-                "--overwrite",
-            ]
-            cost = min((run_measured(command) for _ in range(3)), key=lambda each: each.wall_s)
-        yield [cost.wall_s, cost.cpu_s, cost.peak_mb]
-
-
 def main() -> None:
-    title = f"Verdicts in {len(CHECK_SEEDS)} simulated implants"
-    print_table(title, ["Contour", "Count", *VERDICTS], verdict_rows(CHECK_SEEDS))
+    columns = ["Contour", "Count", *(f"`{verdict}`" for verdict in VERDICTS)]
+    print_table("Planted errors", columns, verdict_rows(CHECK_SEEDS))
     columns = ["Slices", "Measured", "Error, mm: mean", "95th percentile", "Within range"]
     print_table("Planted slips", columns, slip_rows(COMPARE_SEEDS))
-    print_table("check on prostate-hdr", ["Wall, s", "CPU, s", "Peak, MB"], cost_rows())
 
 
 if __name__ == "__main__":

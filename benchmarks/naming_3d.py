@@ -22,7 +22,6 @@ from needletrace.evaluation.volumes import Match, score_needles
 from needletrace.io.plans.template_json import read_template
 from needletrace.locating.free_lengths import RULER_SD_MM, apply_free_lengths
 from needletrace.locating.locator import find_needles
-from needletrace.locating.naming.grid import on_burnt_grid
 from needletrace.locating.naming.names import name_needles
 from needletrace.simulation.volume import SimulatedVolume, simulate_volume
 
@@ -30,6 +29,7 @@ FIRST_SEED, IMPLANTS = 9300, 30
 NEEDLE_LENGTH_MM = 130
 WRONG_BY_MM = 5
 FANNED_SHARE = 0.15
+STRAY_SD_MM = 1.3
 
 Case = tuple[SimulatedVolume, list[Needle]]
 
@@ -68,28 +68,36 @@ def straight_plan(implant: SimulatedVolume, off_mm: float) -> Plan:
     return Plan(tuple(Needle(name, path) for name, path in paths.items()))
 
 
+def strayed(needles: Sequence[Needle]) -> list[Needle]:
+    rng = np.random.default_rng(len(needles))
+    return [replace(e, path_mm=e.path_mm + [*rng.normal(0, STRAY_SD_MM, 2), 0]) for e in needles]
+
+
 def naming_rows(cases: Sequence[Case]) -> Iterator[list[object]]:
-    aids = [("template", off_mm) for off_mm in (0, 1, 2, 3)]
-    aids += [("template, needles fanned out by 15%", 0)]
-    aids += [("template and any grid in the image", off_mm) for off_mm in (2, 5)]
-    aids += [("straight plan", off_mm) for off_mm in (0, 3, 5)]
-    for aid, off_mm in aids:
+    for aid, change, off_mm in (
+        ("template", list, 0),
+        ("template", list, 2),
+        ("template", fanned_out, 0),
+        ("template", strayed, 0),
+        *(("template and holes", strayed, off_mm) for off_mm in (0, 5, 10)),
+        ("straight plan", list, 5),
+    ):
         outcomes: Counter[tuple[bool, bool]] = Counter()
         for implant, found in cases:
-            template = template_of(implant, off_mm) if aid.startswith("template") else None
-            if "grid" in aid:
-                template, _ = on_burnt_grid(replace(template, is_anchored=False), implant.volume)
-            plan = None if template else straight_plan(implant, off_mm)
+            plan = straight_plan(implant, off_mm) if "plan" in aid else None
+            listed = [each.id for each in implant.needles if "holes" in aid]
+            template = replace(template_of(implant, off_mm), is_anchored=not listed)
             truths = {m.found.id: m.label.id for m in score_needles(found, implant.needles).matches}
-            given = fanned_out(found) if "fanned" in aid else found
+            given = change(found)
             truth_at = {each.path_mm.tobytes(): truths.get(each.id) for each in given}
-            for needle in name_needles(given, plan, template)[0]:
+            for needle in name_needles(given, plan, None if plan else template, listed)[0]:
                 if truth := truth_at[needle.path_mm.tobytes()]:
                     is_flagged = bool({"name-ambiguous", "unplanned"} & set(needle.flags))
                     outcomes[needle.id == truth, is_flagged] += 1
         total = outcomes.total()
         shares = (outcomes[key] / total for key in [(True, False), (True, True), (False, True)])
-        yield [aid, off_mm, total, *map(percent, shares), outcomes[False, False]]
+        name = aid + {fanned_out: ", fanned out", strayed: ", strayed"}.get(change, "")
+        yield [name, off_mm, total, *map(percent, shares), outcomes[False, False]]
 
 
 def free_length_rows(cases: Sequence[Case]) -> Iterator[list[object]]:
@@ -124,7 +132,7 @@ def free_length_rows(cases: Sequence[Case]) -> Iterator[list[object]]:
 def main(first_seed: int = FIRST_SEED) -> None:
     cases = [located(seed) for seed in range(first_seed, first_seed + IMPLANTS)]
     print_table(
-        f"Names in {IMPLANTS} simulated implants",
+        "Names in simulated implants",
         [
             "Given",
             "Off by, mm",
@@ -137,7 +145,7 @@ def main(first_seed: int = FIRST_SEED) -> None:
         naming_rows(cases),
     )
     print_table(
-        f"Tips in the same implants, with free lengths good to {RULER_SD_MM} mm",
+        "Tips with free lengths",
         [
             "",
             "Needles",

@@ -257,7 +257,7 @@ def test_a_cohort_takes_options_by_input_and_pools_its_needles(cli, clinic, orig
     assert (len(verdicts), verdicts.count("differs")) == (16, 8)
     pooled = json.loads((out / "cohort.json").read_text())
     assert (pooled["verdicts"]["differs"], pooled["needles"]["count"]) == (1, 16)
-    assert pooled["needles"]["depth_mm"]["mean"] == pytest.approx(-3.5, abs=0.6)
+    assert pooled["needles"]["depth_mm"]["mean"] == pytest.approx(3.5, abs=0.6)
     assert pooled["dose_change"]["prostate"]["D90_gy"]["min"] < -0.2
 
 

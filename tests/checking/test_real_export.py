@@ -47,6 +47,11 @@ def test_untouched_it_passes_with_few_flags_and_its_own_dose(untouched):
     assert covered == pytest.approx([41.6, 73.0], abs=1)
 
 
+def test_a_needle_that_shows_in_the_last_slice_has_no_known_depth(untouched):
+    unknown = {each.id[-2:] for each in untouched.needles if not each.is_depth_known}
+    assert unknown >= {"01", "04", "07"}
+
+
 def test_each_contour_short_or_aside_is_named_alone(export, at_fault):
     for each in export.plan.needles:
         assert at_fault({each.id: move_tip(each.path_mm, -10)}) == {each.id}

@@ -55,9 +55,9 @@ def test_one_contour_off_names_that_needle_alone(move, verdict):
     assert others(judged(needles(), contours(a=move))) == ({"a": verdict} if verdict else {})
 
 
-def test_figures_are_found_less_contoured_and_the_worst_comes_first():
+def test_a_short_contour_has_a_negative_depth_and_the_worst_comes_first():
     first, second, *_ = judged(needles(), contours(c=(0, 0, -10), b=(0, 2.5, 0))).needles
-    assert (first.id, first.depth_mm, first.depth_range_mm) == ("c", 10, (9, 11))
+    assert (first.id, first.depth_mm, first.depth_range_mm) == ("c", -10, (-11, -9))
     assert (second.id, second.shaft_max_mm, second.depth) == ("b", 2.5, "agrees")
     assert others(judged(needles(), contours(c=(0, 0, -10)), (2, 12))) == {}
 
@@ -68,7 +68,7 @@ def test_figures_are_found_less_contoured_and_the_worst_comes_first():
 def test_a_needle_past_the_scan_proves_only_that_a_contour_is_short(deeper_mm, verdict):
     found = needles(a={"flags": ("tip-beyond-volume",)})
     first = judged(found, contours(a=(0, 0, deeper_mm))).needles[0]
-    assert (first.id, first.verdict, first.depth_range_mm[1]) == ("a", verdict, None)
+    assert (first.id, first.verdict, first.depth_range_mm[0]) == ("a", verdict, None)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +106,17 @@ def test_a_needle_that_is_not_found_takes_no_other_and_no_doubtful_stranger():
     for found in rest, [*rest, stranger]:
         assert others(judged(found, contours())) == {"a": "unverified"}
     assert set(others(judged([], contours())).values()) == {"unverified"}
+
+
+def test_a_faint_needle_takes_only_a_contour_that_no_clear_one_claims():
+    first, *rest = needles()
+    faint = replace(first, confidence=0.1)
+    assert others(judged([faint, *rest], contours())) == {}
+    assert others(judged([faint, *rest], contours(a=(3, 0, 0)))) == {"a": "differs"}
+    ringing = replace(faint, path_mm=first.path_mm - [0, 3, 0])
+    found, drawn = [first, ringing, *rest], contours(a=(0, -3, 0))
+    assert others(judged(found, drawn)) == {"a": "differs"}
+    assert len(name_by_contours(found, Plan(tuple(drawn)))) == len(NAMES)
 
 
 @given(st.integers(0, 10**6))

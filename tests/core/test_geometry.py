@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from needletrace.core import curve
@@ -89,3 +90,13 @@ def test_points_at_depths_lie_at_those_depths(rng):
     assert points[:, 2] == pytest.approx(depths)
     within = (depths >= path[-1, 2]) & (depths <= path[0, 2])
     assert (curve.distances_to_path(points[within], path) < 1e-9).all()
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 8])
+@pytest.mark.parametrize("ends", ["natural", "not-a-knot"])
+def test_the_spline_is_scipys(count, ends):
+    rng = np.random.default_rng(count)
+    knots, values = rng.uniform(1, 20, count).cumsum(), rng.normal(size=(count, 3))
+    places = np.linspace(knots[0], knots[-1], 30)
+    ours = curve.spline_at(knots, values, places, natural=ends == "natural")
+    assert ours == pytest.approx(CubicSpline(knots, values, bc_type=ends)(places), abs=1e-8)

@@ -31,13 +31,13 @@ def test_locate_records_its_network_and_takes_another(tmp_path):
     settings = needletrace.VolumeSettings(3, slice_spacing_mm=4)
     volume = needletrace.simulate_volume(3, settings).volume
     assert needletrace.locate(volume, out=tmp_path, report=False).needles
-    assert needletrace.LocateResult.load(tmp_path).networks == versions("echoes")
+    assert needletrace.LocateResult.load(tmp_path).networks == versions("echoes", "tips")
 
     blind = onnx.load(WEIGHTS / "echoes.onnx")
     [bias] = [each for each in blind.graph.initializer if each.name == "head.1.bias"]
     bias.CopyFrom(onnx.numpy_helper.from_array(np.full(4, -1000, np.float32), bias.name))
     onnx.save(blind, tmp_path / "blind.onnx")
     result = needletrace.locate(volume, model=tmp_path / "blind.onnx")
-    assert (result.needles, result.networks == versions("echoes")) == ((), False)
+    assert (result.needles, result.networks == versions("echoes", "tips")) == ((), False)
     with pytest.raises(needletrace.InputError, match="not a model for locate"):
         needletrace.locate(volume, model=WEIGHTS / "detector.onnx")

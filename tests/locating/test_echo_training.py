@@ -7,6 +7,7 @@ import pytest
 from needletrace.core.sampling import greys_at
 from needletrace.detection.runner import load_model
 from needletrace.locating.linked_echoes.echoes import echo_network, find_echoes
+from needletrace.locating.linked_echoes.ends import tip_network
 from needletrace.locating.linked_echoes.lookalikes import SCORES
 from needletrace.locating.stack import stack_across
 from needletrace.simulation.volume import VolumeSettings, simulate_volume
@@ -48,6 +49,14 @@ def test_training_gives_a_model_that_takes_slices_of_any_size(tmp_path):
     path.write_bytes(train_echo_network(2, 0, [], lambda done, total: None))
     [logits] = load_model(path).run(slices=np.zeros((1, 1, CROP[0] + 8, 40), np.float32))
     assert logits.shape == (1, 2, 84, 40)
+
+
+def test_training_gives_a_tip_network_that_takes_the_shipped_ones_place(tmp_path):
+    pytest.importorskip("torch")
+    from needletrace.training.echoes.tips import train_tip_network
+
+    (path := tmp_path / "tips.onnx").write_bytes(train_tip_network(1, 0, lambda done, total: None))
+    assert load_model(path).shapes == tip_network().shapes
 
 
 def test_training_on_starts_from_the_stored_networks_own_answers():

@@ -51,6 +51,14 @@ def test_dciodvfy_finds_no_error(result, tmp_path, program):
     assert b"Error" not in checked.stderr, checked.stderr.decode("latin-1")
 
 
+def test_dcmtk_reads_the_contours_points(result, tmp_path, program):
+    result.to_rtstruct(path := tmp_path / "rs.dcm")
+    read = json.loads(subprocess.check_output([program("dcm2json", "dcmtk"), path]))
+    regions = read["30060039"]["Value"]
+    points = [each["30060040"]["Value"][0]["30060050"]["Value"] for each in regions]
+    assert [each[:3] for each in points] == [[1, 0, 37.5], [9, 0, 33.5]]
+
+
 def test_no_structure_set_without_a_dead_space(result, tmp_path):
     result.save(tmp_path / "out")
     unknown = replace(result, settings=LocateSettings())

@@ -69,11 +69,23 @@ def test_crossing_needles_keep_their_holes(straight, found, template):
 
 
 @pytest.mark.parametrize("listed", [[], list(PLACES)])
-def test_a_template_that_is_off_by_a_pitch_gives_no_unflagged_name(found, template, listed):
-    moved = replace(template, origin_mm=template.origin_mm + template.column_step_mm)
+@pytest.mark.parametrize("pitches", [1, 2, 3])
+def test_a_template_off_by_whole_holes_gives_no_wrong_name_unflagged(
+    found, template, listed, pitches
+):
+    moved = replace(template, origin_mm=template.origin_mm + pitches * template.column_step_mm)
     needles, warnings = name_needles(found(), None, moved, listed)
-    assert all("name-ambiguous" in needle.flags for needle in needles)
-    assert "whole pitch" in warnings[0]
+    unflagged = summary(each for each in needles if not each.flags)
+    assert unflagged.items() <= PLACES.items()
+    assert ("origin_mm" if listed else "whole pitch") in warnings[0]
+
+
+def test_a_list_of_holes_settles_needles_that_have_strayed_from_them(found, template):
+    strayed = found(B2=(-22.3, -20), D3=(0, -32.3), **{"E2.5": (12.3, -25)})
+    alone, _ = name_needles(strayed, None, replace(template, is_anchored=True))
+    assert sum(bool(each.flags) for each in alone) >= 3
+    listed, _ = name_needles(strayed, None, template, list(PLACES))
+    assert {each.id: each.flags for each in listed} == dict.fromkeys(PLACES, ())
 
 
 def test_a_template_that_is_half_a_pitch_off_flags_every_name(found, template):
@@ -98,7 +110,7 @@ def test_a_plan_that_contradicts_the_template_is_flagged(found, plan, template):
 
 def test_a_needle_in_the_wrong_hole_is_not_passed_off_as_planned(found, plan, template):
     needles, _ = name_needles(found(D3=(5, -30)), replace(plan, by_holes=True), template)
-    assert summary(needles)["d3"] == (5, -30, "unplanned")
+    assert summary(needles)["d3"] == (5, -30, "name-ambiguous", "unplanned")
 
 
 def test_deviation_by_hand(straight):

@@ -23,7 +23,7 @@ def train(
     hold_back: Annotated[tuple[str, ...], _SEVERAL] = (),
     model: Path | None = None,
     method: Literal[
-        "default", "mlp-kalman", "echoes", "scorer", "spots", "needle-scores"
+        "default", "mlp-kalman", "echoes", "scorer", "spots", "needle-scores", "tips"
     ] = "default",
     backgrounds: Path | None = None,
     leave_out: Annotated[tuple[str, ...], _SEVERAL] = (),
@@ -48,7 +48,8 @@ def train(
         shipped detector.
     method
         The network to train from nothing: the 2D detector, the perceptron, the 3D echoes, or the
-        tracker's scorer. spots is the out-of-plane view's, and needle-scores the 3D confidence.
+        tracker's scorer. spots is the out-of-plane view's, needle-scores the 3D confidence,
+        and tips the 3D needles' ends.
     backgrounds
         A folder of needle-free images to train on, beside simulated tissue.
     leave_out

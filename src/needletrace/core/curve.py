@@ -50,6 +50,24 @@ def _nearest_on_segments(points: Points, path: Polyline) -> tuple[Array, Array]:
     return shares, np.linalg.norm(offsets - shares[..., None] * steps, axis=2)
 
 
+def spline_at(knots: Array, values: Array, places: Array, *, natural: bool = True) -> Array:
+    """The cubic spline through values at rising knots. It is written out, as SciPy loads slowly.
+
+    A natural one ends straight. The other kind is a single cubic over the three knots at each end.
+    """
+    knots, places = ((each - knots[0]) / np.ptp(knots) for each in (knots, places))
+
+    def basis(at: Array) -> Array:
+        if not natural:
+            cubes = (at[:, None] - knots[2:-2]).clip(0) ** 3
+            return np.hstack([np.vander(at, min(len(knots), 4)), cubes])
+        cubes = (at[:, None] - knots).clip(0) ** 3
+        cubes = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:-1])
+        return np.hstack([np.vander(at, 2), cubes[:, :-1] - cubes[:, -1:]])
+
+    return basis(places) @ np.linalg.solve(basis(knots), values)
+
+
 def fit_polynomial(along: Array, values: Array, weights: Array, stiffness: Array) -> Array:
     """Weighted least-squares coefficients, lowest power first.
 

@@ -111,6 +111,8 @@ def volume_to_grey(values: Pixels) -> Pixels:
     """(slice, row, column) values as 8-bit grey. Those that already fit are kept as they are."""
     if values.dtype == np.uint8:
         return values
+    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 256:
+        return values.astype(np.uint8)
     scale, grey = GreyScale(stretched=True), np.empty(values.shape, np.uint8)
     scale.hold(values)
     for index, plane in enumerate(values):  # A slice at a time, to keep floats out of memory.

@@ -53,6 +53,11 @@ class Needle:
         return least_mm, math.inf if is_beyond or most_mm is None else most_mm
 
     @property
+    def is_faint(self) -> bool:
+        """Whether the image alone makes it likelier to be clutter."""
+        return self.confidence is not None and self.confidence < 0.5
+
+    @property
     def is_doubtful(self) -> bool:
         return bool(self.doubts) or (self.confidence or 1) < SURE_CONFIDENCE
 

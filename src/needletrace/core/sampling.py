@@ -8,11 +8,15 @@ from needletrace.core.volume import Volume
 
 def greys_at(volume: Volume, points_mm: Points) -> Array:
     """Interpolated at points of any shape, (..., 3). NaN outside the volume."""
-    from scipy.ndimage import map_coordinates
-
-    indices = volume.mm_to_index(points_mm.reshape(-1, 3))
-    greys = map_coordinates(volume.voxels, indices.T, np.float32, order=1, mode="nearest")
-    greys[((indices < -0.01) | (indices > np.subtract(volume.voxels.shape, 0.99))).any(axis=1)] = (
-        np.nan
+    indices, last = (
+        volume.mm_to_index(points_mm.reshape(-1, 3)),
+        np.subtract(volume.voxels.shape, 1),
     )
+    below = indices.clip(0, last - 1).astype(int)
+    shares = (indices - below).clip(0, 1).astype(np.float32).T
+    greys = np.stack([volume.voxels[*(below + corner).T] for corner in np.ndindex(2, 2, 2)])
+    for share in shares:
+        near, far = np.split(greys, 2)
+        greys = near * (1 - share) + far * share
+    greys[0, ((indices < -0.01) | (indices > last + 0.01)).any(axis=1)] = np.nan
     return greys.reshape(points_mm.shape[:-1])

@@ -1,4 +1,4 @@
-"""Whether found needles bear out a clinic's contours. Every figure is found less contoured.
+"""Whether found needles bear out a clinic's contours.
 
 A needle `differs` only if it is out of tolerance and the image rules its contour out. It `agrees`
 only if it is within tolerance and the image rules out a much larger error. The rest are
@@ -61,9 +61,9 @@ class NeedleVerdict:
     """None if no needle was found."""
     shaft_mean_mm: float | None = None
     depth_mm: float | None = None
-    """How much deeper the needle is than its contour. Past the scan, the least that it can be."""
-    depth_range_mm: tuple[float, float | None] | None = None
-    """Holds the true figure 95 times in 100. Past the scan it has no upper end."""
+    """How much too deep the contour is: negative if it stops short. Past the scan, only a bound."""
+    depth_range_mm: tuple[float | None, float] | None = None
+    """Holds the true figure 95 times in 100. Past the scan it has no lower end."""
     crosses_to: str | None = None
     """The needle on which this contour's tip lies."""
     flags: tuple[Flag, ...] = ()
@@ -71,12 +71,7 @@ class NeedleVerdict:
 
     @property
     def is_depth_known(self) -> bool:
-        return self.depth_range_mm is not None and self.depth_range_mm[1] is not None
-
-    @property
-    def contour_tip_mm(self) -> float | None:
-        """How much deeper than the found tip the contour puts it, where that was measured."""
-        return None if self.depth_mm is None else -self.depth_mm
+        return self.depth_range_mm is not None and self.depth_range_mm[0] is not None
 
     def excess(self, tolerance: Tolerance) -> float:
         """The greater deviation, in tolerances."""
@@ -116,7 +111,7 @@ def judge(
     if len(pairs) >= FEWEST_TO_SHARE:
         axis = common_heading(needle.path_mm for needle, _ in pairs)
         offsets = [shaft_offsets(needle.path_mm, path, axis).mean(axis=0) for needle, path in pairs]
-        aside_mm, deeper_mm = np.median(offsets, axis=0), common_depth_mm(judged)
+        aside_mm, deeper_mm = np.median(offsets, axis=0), common_deeper_mm(judged)
         x, y, z = (aside_mm + deeper_mm * axis).round(2).tolist()
         shift_mm = x, y, z
         findings = _shift_findings(float(np.linalg.norm(aside_mm)), deeper_mm, tolerance)
@@ -130,9 +125,9 @@ def judge(
     return Verdicts(tuple(judged), shift_mm, tuple(findings))
 
 
-def common_depth_mm(needles: Iterable[NeedleVerdict]) -> float:
-    """0 unless enough tips were measured."""
-    depths_mm = [each.depth_mm or 0.0 for each in needles if each.is_depth_known]
+def common_deeper_mm(needles: Iterable[NeedleVerdict]) -> float:
+    """How much deeper than its contour the middle needle lies. 0 with too few measured tips."""
+    depths_mm = [-(each.depth_mm or 0.0) for each in needles if each.is_depth_known]
     return float(np.median(depths_mm)) if len(depths_mm) >= FEWEST_TO_SHARE else 0.0
 
 
@@ -140,7 +135,7 @@ def _judged(
     needle: Needle, contour_mm: Polyline, short_of_tip_mm: float | None, tolerance: Tolerance
 ) -> NeedleVerdict:
     offset = deviation(needle.path_mm, contour_mm, short_of_tip_mm)
-    aside_mm, reasons = offset.shaft_max_mm, []
+    aside_mm, reasons = offset.shaft_max_mm, ["its echoes are faint"] * needle.is_faint
     shaft: Verdict = "agrees"
     if aside_mm > tolerance.shaft_mm:
         shaft = "differs" if aside_mm > tolerance.shaft_mm + SHAFT_DOUBT_MM else "unverified"
@@ -157,10 +152,9 @@ def _judged(
         is_against = heading(needle.path_mm) @ heading(contour_mm) <= 0
         why = "the contour points the other way" if is_against else "the plan gives no tip"
         return replace(judged, reasons=(*reasons, why))
-    depth_mm = offset.depth_mm
-    least_mm, most_mm = (depth_mm + end for end in needle.tip_limits_mm)
-    is_bounded = math.isfinite(most_mm)
-    depth_mm = depth_mm if is_bounded else least_mm
+    most_mm, least_mm = (-offset.depth_mm - end for end in needle.tip_limits_mm)
+    is_bounded = math.isfinite(least_mm)
+    depth_mm = -offset.depth_mm if is_bounded else most_mm
     depth = depth_verdict(depth_mm, (least_mm, most_mm), tolerance.depth_mm)
     if depth != "agrees":
         reasons.append(_depth_reason(depth, depth_mm, least_mm, most_mm))
@@ -168,7 +162,7 @@ def _judged(
         judged,
         depth=depth,
         depth_mm=round(depth_mm, 2) if is_bounded or depth == "differs" else None,
-        depth_range_mm=(round(least_mm, 2), round(most_mm, 2) if is_bounded else None),
+        depth_range_mm=(round(least_mm, 2) if is_bounded else None, round(most_mm, 2)),
         reasons=tuple(reasons),
     )
 
@@ -182,11 +176,11 @@ def depth_verdict(depth_mm: float, range_mm: Pair, tolerance_mm: float) -> Verdi
 
 
 def _depth_reason(verdict: Verdict, depth_mm: float, least_mm: float, most_mm: float) -> str:
-    is_bounded = math.isfinite(most_mm)
-    if verdict == "differs" and depth_mm > 0:
-        return f"the contour stops {'' if is_bounded else 'at least '}{depth_mm:.1f} mm short"
+    is_bounded = math.isfinite(least_mm)
+    if verdict == "differs" and depth_mm < 0:
+        return f"the contour stops {'' if is_bounded else 'at least '}{-depth_mm:.1f} mm short"
     if verdict == "differs":
-        return f"the contour runs {-depth_mm:.1f} mm too deep"
+        return f"the contour runs {depth_mm:.1f} mm too deep"
     if not is_bounded:
         return "the needle reaches the end of the scan"
     return f"the tip is unclear: {least_mm:+.1f} to {most_mm:+.1f} mm in depth"
@@ -212,7 +206,7 @@ def _sharing(
 ) -> list[NeedleVerdict]:
     """A shift that all clear tips show counts also against those that cannot show it."""
     clear = [each for each in needles if each.depth != "unverified"]
-    shifted = [e for e in clear if e.depth == "differs" and (e.depth_mm or 0) * deeper_mm > 0]
+    shifted = [e for e in clear if e.depth == "differs" and (e.depth_mm or 0) * deeper_mm < 0]
     is_shared = len(shifted) >= max(FEWEST_TO_SHARE, SHARE_OF_ALL * len(clear), len(needles) / 3)
     if abs(deeper_mm) <= tolerance.depth_mm or not is_shared:
         return needles
@@ -221,12 +215,9 @@ def _sharing(
         if each.depth != "unverified" or each.depth_range_mm is None:
             return each
         least_mm, most_mm = each.depth_range_mm
-        slack_mm = tolerance.depth_mm
-        if deeper_mm < least_mm - slack_mm or (
-            most_mm is not None and deeper_mm > most_mm + slack_mm
-        ):
+        if abs(deeper_mm + np.clip(-deeper_mm, least_mm, most_mm)) > tolerance.depth_mm:
             return each
-        reason = f"taken to share the other needles' shift of {deeper_mm:+.1f} mm"
+        reason = f"taken to share the other needles' shift of {abs(deeper_mm):.1f} mm"
         return replace(each, depth="differs", reasons=(*each.reasons, reason))
 
     return [*map(shared, needles)]

@@ -35,13 +35,15 @@ def dose_gy(source: Source, dwells: Dwells, points_mm: Points) -> Array:
     points = np.ascontiguousarray((points_mm - middle).T, np.float32)
     table, step = _table(source), min(max(_BLOCK_SIZE // len(centres), 1), _MOST_POINTS)
     per_log = (_DISTANCES - 1) / float(2 * np.log(FURTHEST_MM / NEAREST_MM))
+    # One product gives each pair's squared distance, and one its distance along the source.
+    points = np.vstack([points, np.ones_like(doses), (points**2).sum(axis=0)])
+    to_squares = np.column_stack([-2 * centres, (centres**2).sum(axis=1), np.ones_like(strengths)])
+    to_along = np.column_stack([directions, -(directions * centres).sum(axis=1)])
     for start in range(0, len(doses), step):
         block = points[:, start : start + step]
-        along = directions @ block - (directions * centres).sum(axis=1, keepdims=True)
-        squares = (block**2).sum(axis=0) - 2 * centres @ block
-        squares += (centres**2).sum(axis=1, keepdims=True)
-        np.maximum(squares, NEAREST_MM**2, out=squares)
-        columns = np.arccos((along / np.sqrt(squares)).clip(-1, 1)) * ((_ANGLES - 1) / np.pi)
+        squares = np.maximum(to_squares @ block, NEAREST_MM**2)
+        cosines = (to_along @ block[:4] / np.sqrt(squares)).clip(-1, 1)
+        columns = np.arccos(cosines) * ((_ANGLES - 1) / np.pi)
         rows = np.log(squares / NEAREST_MM**2) * per_log
         rates = cv2.remap(table, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         doses[start : start + step] = strengths @ (rates / squares)

@@ -10,7 +10,7 @@ from needletrace.core.curve import distances_along, points_at
 from needletrace.core.needle import Needle
 from needletrace.core.paths import heading
 from needletrace.core.treatment import Channel, Dwells, Export
-from needletrace.core.verdicts import NeedleVerdict, common_depth_mm
+from needletrace.core.verdicts import NeedleVerdict, common_deeper_mm
 
 ON_CONTOUR_MM = 1.5
 """Dwells any further from their contour were not planned on it."""
@@ -37,7 +37,7 @@ def move_channels(
     contours = {each.id: each.path_mm for each in export.plan.needles}
     needles = {each.id: each for each in found}
     ranges_mm = {each.id: each.depth_range_mm for each in verdicts}
-    common_mm = common_depth_mm(verdicts)
+    common_mm = common_deeper_mm(verdicts)
     moved = []
     for channel in export.treatment.channels if export.treatment else ():
         name, planned = channel.needle_id, channel.dwells
@@ -53,7 +53,7 @@ def move_channels(
         behind_mm = gap_mm + (channel.distances_mm if is_off else along_mm)
         least_mm, most_mm = needle.tip_limits_mm
         best_mm = 0.0
-        if range_mm[1] is None:
+        if range_mm[0] is None:
             # The image says only how deep the tip is at least. It is taken to lie as the rest do.
             now_mm = (needle.path_mm[0] - planned.positions_mm[0]) @ heading(needle.path_mm)
             best_mm = max(behind_mm[0] - now_mm + (0 if is_off else common_mm), 0.0)

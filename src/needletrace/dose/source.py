@@ -71,16 +71,17 @@ class Source:
         return subtended / (2 * half_cm * away_cm)
 
     def _radial_dose_at(self, radii_cm: Array) -> Array:
-        """A smooth curve through the table, and past it an exponential through its last two.
+        """Monotone cubics through the table, and past it an exponential.
 
         Straight lines between entries 2 cm apart would miss one along-away table by 0.24%.
         """
-        from scipy.interpolate import PchipInterpolator
-
-        curve = PchipInterpolator(self.radial_distances_cm, self.radial_dose)
-        (near_cm, far_cm), (near, far) = self.radial_distances_cm[-2:], self.radial_dose[-2:]
-        falloff = min(far / near, 1) ** ((radii_cm - far_cm).clip(0) / (far_cm - near_cm))
-        return curve(radii_cm.clip(self.radial_distances_cm[0], far_cm)) * falloff
+        knots_cm, table = np.array(self.radial_distances_cm), np.array(self.radial_dose)
+        below, share = _between(radii_cm, self.radial_distances_cm)
+        rise, slopes = np.diff(table)[below], _monotone_slopes(knots_cm, table)
+        first, last = (slopes[at] * np.diff(knots_cm)[below] - rise for at in (below, below + 1))
+        curve = table[below] + share * (rise + (1 - share) * ((1 - share) * first - share * last))
+        (near_cm, far_cm), (near, far) = knots_cm[-2:], table[-2:]
+        return curve * min(far / near, 1) ** ((radii_cm - far_cm).clip(0) / (far_cm - near_cm))
 
     def _anisotropy_at(self, radii_cm: Array, angles_deg: Array) -> Array:
         table = np.array(self.anisotropy)
@@ -90,6 +91,18 @@ class Source:
             table[at, column] * (1 - right) + table[at, column + 1] * right for at in (row, row + 1)
         )
         return upper * (1 - down) + lower * down
+
+
+def _monotone_slopes(knots: Array, values: Array) -> Array:
+    """Weighted harmonic means of the chords on either side, and 0 where the curve turns."""
+    steps, chords = np.diff(knots), np.diff(values) / np.diff(knots)
+    before, after = 2 * steps[1:] + steps[:-1], steps[1:] + 2 * steps[:-1]
+    both = chords[:-1] * chords[1:]
+    slopes = np.gradient(values, knots, edge_order=2 if len(knots) > 2 else 1)
+    slopes[[0, -1]] *= slopes[[0, -1]] * chords[[0, -1]] > 0
+    weighed = np.where(both > 0, before * chords[1:] + after * chords[:-1], np.inf)
+    slopes[1:-1] = (before + after) * both / weighed
+    return slopes
 
 
 def _between(values: Array, axis: tuple[float, ...]) -> tuple[Array, Array]:

@@ -88,7 +88,11 @@ def write_implant_json(path: Path, implant: Implant) -> None:
             {"id": name, **{key: value and round(value, 3) for key, value in asdict(item).items()}}
             for name, item in implant.deviations.items()
         ]
-        extra |= {"verdicts": msgspec.to_builtins(implant.verdicts.needles, enc_hook=float)}
+        # The figures are those of `deviations`, whose depths count the other way from a check's.
+        words = "id", "verdict", "shaft", "depth", "crosses_to", "reasons"
+        extra["verdicts"] = [
+            {key: getattr(e, key) for key in words} for e in implant.verdicts.needles
+        ]
         extra["plan"] = {"tips": plan.tips, "needles": [*map(needle_to_json, plan.needles)]}
     write_needles(path, implant.needles, extra)
 

@@ -2,32 +2,33 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from needletrace.core.check import CheckSettings, DoseEffect
+from needletrace.core.check import CheckSettings
 from needletrace.core.errors import InputError
 from needletrace.core.implant import check_dead_space
 from needletrace.core.needle import Needle
 from needletrace.core.paths import common_heading
 from needletrace.core.treatment import Export
-from needletrace.core.verdicts import NeedleVerdict, Tolerance, judge
+from needletrace.core.verdicts import Tolerance, judge
 from needletrace.dose.effect import NoDose, choose_source, dose_effect
 from needletrace.dose.moving import move_channels
-from needletrace.dose.source import Source, shipped_sources
+from needletrace.dose.source import shipped_sources
 from needletrace.io.kinds import REPORT_HTML
 from needletrace.io.plans.opening import read_free_lengths
 from needletrace.io.plans.template_json import read_template
 from needletrace.locating.free_lengths import apply_free_lengths, known_reach
-from needletrace.locating.linked_echoes.echoes import echo_network
-from needletrace.locating.locator import find_needles
+from needletrace.locating.locator import find_needles, network_versions
 from needletrace.locating.naming.names import check_plan_fits
 from needletrace.locating.naming.pairing import name_by_contours
 from needletrace.locating.stack import EntryEnd
 from needletrace.results.check import CheckResult, export_fingerprint, source_of
 from needletrace.results.result import saving
+from needletrace.viewer.pictures import slice_pictures
 
 
 def check(
@@ -108,7 +109,7 @@ def check(
     inputs["input"] = None if isinstance(export, Export) else export
     notes: list[str] = []
     with saving(Path(out), CheckResult, inputs, overwrite, notes) as staging:
-        result = _run(export, settings)
+        result = _run(export, settings, report)
         result.write_files(staging)
         if report:
             result.write_report(staging / REPORT_HTML)
@@ -135,8 +136,8 @@ def _source_choice(source: str | Path | None) -> tuple[str | None, str | None]:
     )
 
 
-def _run(given: str | Path | Export, settings: CheckSettings) -> CheckResult:
-    source, network = source_of(settings), echo_network(settings.model)
+def _run(given: str | Path | Export, settings: CheckSettings, report: bool = False) -> CheckResult:
+    source, networks = source_of(settings), network_versions(settings.model)
     export = _as_chosen(_opened(given), settings)
     check_plan_fits(export.plan, export.volume, _name(given))
     template = read_template(settings.template) if settings.template else None
@@ -144,9 +145,15 @@ def _run(given: str | Path | Export, settings: CheckSettings) -> CheckResult:
     path = settings.free_lengths
     lengths_mm = read_free_lengths(path, export.plan) if path else None
 
+    # Neither the source nor the report's pictures need wait for the needles.
+    aside = ThreadPoolExecutor(1)
+    chosen = aside.submit(choose_source, export, source)
+    pictures = aside.submit(list, slice_pictures(export.volume)) if report else None
+    aside.shutdown(wait=False)
+
     # The clinic's needles play no part in the search, or the check would not be a second one.
     entry_end = cast("EntryEnd | None", settings.entry_end)
-    found = find_needles(export.volume, entry_end=entry_end, model=settings.model)
+    found = find_needles(export.volume, entry_end=entry_end, model=settings.model, with_faint=True)
     found, contours = name_by_contours(found, export.plan), export.plan.needles
     warnings = [*export.warnings, *_search_warnings(found, contours)]
     if lengths_mm:
@@ -157,7 +164,8 @@ def _run(given: str | Path | Export, settings: CheckSettings) -> CheckResult:
     verdicts = judge(found, contours, gap_mm, settings.tolerance)
     dose, no_dose = None, None
     try:
-        dose, notes = _dose(export, found, verdicts.needles, gap_mm or 0.0, source)
+        channels = move_channels(export, found, verdicts.needles, gap_mm or 0.0)
+        dose, notes = dose_effect(export, channels, *chosen.result())
         warnings += notes
     except NoDose as why:
         no_dose = f"There is no dose, as {why}."
@@ -166,7 +174,8 @@ def _run(given: str | Path | Export, settings: CheckSettings) -> CheckResult:
         *(dose, no_dose, settings, tuple(warnings)),
         input_path=None if isinstance(given, Export) else Path(given).absolute(),
         input_fingerprint=export_fingerprint(export),
-        networks={"echoes": network.version},
+        networks=networks,
+        _pictures=pictures,
         _export=export,
     )
 
@@ -221,14 +230,3 @@ def _search_warnings(found: Sequence[Needle], contours: Sequence[Needle]) -> lis
             "tips are at the wrong end, give --entry-end."
         )
     return warnings
-
-
-def _dose(
-    export: Export,
-    found: Sequence[Needle],
-    verdicts: Sequence[NeedleVerdict],
-    gap_mm: float,
-    given: Source | None,
-) -> tuple[DoseEffect, list[str]]:
-    source, share_within = choose_source(export, given)
-    return dose_effect(export, move_channels(export, found, verdicts, gap_mm), source, share_within)

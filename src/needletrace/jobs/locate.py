@@ -17,8 +17,7 @@ from needletrace.io.plans.opening import read_free_lengths, read_plan
 from needletrace.io.plans.template_json import read_template
 from needletrace.io.volumes.opening import volume_fingerprint
 from needletrace.locating.free_lengths import apply_free_lengths, known_reach
-from needletrace.locating.linked_echoes.echoes import echo_network
-from needletrace.locating.locator import find_needles
+from needletrace.locating.locator import find_needles, network_versions
 from needletrace.locating.naming.grid import on_burnt_grid
 from needletrace.locating.naming.names import check_plan_fits, check_template_fits, name_needles
 from needletrace.locating.stack import Axis, EntryEnd
@@ -129,9 +128,7 @@ def locate(
 def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:
     if settings.model and settings.method != "default":
         raise InputError(f"--method {settings.method} uses no network. Leave --model out.")
-    networks = (
-        {"echoes": echo_network(settings.model).version} if settings.method == "default" else {}
-    )
+    networks = network_versions(settings.model) if settings.method == "default" else {}
     template = read_template(settings.template) if settings.template else None
     reach = known_reach(settings.needle_length_mm, template, settings.free_lengths)
     volume, path = _opened(source, settings)

@@ -13,7 +13,7 @@ from needletrace.io.files import new_file
 from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
 
-Network = Literal["default", "mlp-kalman", "echoes", "scorer", "spots", "needle-scores"]
+Network = Literal["default", "mlp-kalman", "echoes", "scorer", "spots", "needle-scores", "tips"]
 
 
 def require_training_extra() -> None:
@@ -54,7 +54,7 @@ def train(
     method
         "default" is the 2D detector, "scorer" the tracker's judge of its tips, "mlp-kalman" that
         method's perceptron, and "spots" the out-of-plane view's network. "echoes" is the 3D
-        locator's, and "needle-scores" weighs that locator's clues and is saved as JSON.
+        locator's, "tips" finds its needles' ends, and "needle-scores" weighs its clues, as JSON.
     backgrounds, leave_out
         A folder of needle-free images, and the beginnings of the paths in it not to train on.
         The scorer learns from those alone, as it must meet tissue that is new to the detector.
@@ -90,6 +90,10 @@ def train(
             from needletrace.training.echoes import scores
 
             stored = scores.fit_scores(steps or scores.IMPLANTS, seed, progress)
+        elif method == "tips":
+            from needletrace.training.echoes import tips
+
+            stored = tips.train_tip_network(steps or tips.IMPLANTS, seed, progress)
         elif method == "spots":
             from needletrace.training import spots
 

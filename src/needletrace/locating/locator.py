@@ -11,7 +11,8 @@ from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle
 from needletrace.core.volume import Volume
 from needletrace.locating.em_quadratic.method import fit_planned_needles
-from needletrace.locating.linked_echoes.echoes import find_echoes
+from needletrace.locating.linked_echoes.echoes import echo_network, find_echoes
+from needletrace.locating.linked_echoes.ends import tip_network
 from needletrace.locating.linked_echoes.method import trace_needles
 from needletrace.locating.stack import AXES, Axis, EntryEnd, check_extent, likely_axes, stack_across
 
@@ -29,6 +30,7 @@ def find_needles(
     axis: Axis | None = None,
     entry_end: EntryEnd | None = None,
     model: str | None = None,
+    with_faint: bool = False,
     warnings: list[str] | None = None,
 ) -> list[Needle]:
     """Every needle in a volume, numbered from the patient's right to left.
@@ -47,6 +49,8 @@ def find_needles(
         The end of that axis at which they enter, if it is not to be worked out.
     model
         An echo network in place of the shipped one.
+    with_faint
+        Also gives the paths that are likelier to be clutter. They change none of the others.
     warnings
         Gains a note of any clear needles that `count` leaves out.
 
@@ -68,6 +72,7 @@ def find_needles(
         needles = _along_best_axis(
             volume, [axis] if axis else likely_axes(volume), plan, count, entry_end, model
         )
+        needles = [each for each in needles if with_faint or not each.is_faint]
         needles.sort(key=lambda needle: -_convincing_mm([needle]) * (needle.confidence or 0))
         needles, extra = needles[:count], needles[count or len(needles) :]
         if extra and warnings is not None:
@@ -77,6 +82,11 @@ def find_needles(
             )
     needles.sort(key=lambda needle: tuple(np.median(needle.path_mm, axis=0)))
     return [replace(needle, id=str(number)) for number, needle in enumerate(needles, 1)]
+
+
+def network_versions(model: str | None) -> dict[str, str]:
+    """Those that the default method uses."""
+    return {"echoes": echo_network(model).version, "tips": tip_network().version}
 
 
 def _along_best_axis(
@@ -98,7 +108,7 @@ def _along_best_axis(
 
 
 def _convincing_mm(needles: Sequence[Needle]) -> float:
-    return sum(path_length(needle.path_mm) * (needle.confidence or 0) for needle in needles)
+    return sum(path_length(e.path_mm) * (e.confidence or 0) for e in needles if not e.is_faint)
 
 
 def _check_choice(name: str, given: str, choices: Sequence[str]) -> None:

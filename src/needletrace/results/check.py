@@ -1,5 +1,6 @@
 """What `check` gives."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NoReturn, Self
@@ -15,6 +16,7 @@ from needletrace.io.kinds import CHECK, CHECK_CSV, CHECK_JSON
 from needletrace.io.volumes.opening import volume_fingerprint
 from needletrace.results.result import Result, Table
 from needletrace.viewer.overlays import implant_picture
+from needletrace.viewer.pictures import Picture, slice_pictures
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class CheckResult(Check, Result):
     kind: ClassVar = CHECK
     decimals: ClassVar = 2
     _export: Export | None = field(default=None, repr=False, compare=False)
+    _pictures: Future[list[Picture]] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -53,7 +56,9 @@ class CheckResult(Check, Result):
         source = (
             source_of(self.settings) or shipped_sources()[self.dose.source] if self.dose else None
         )
-        write_check_report(path, self, self._reopened(), source)
+        export = self._reopened()
+        pictures = self._pictures.result() if self._pictures else slice_pictures(export.volume)
+        write_check_report(path, self, export, source, pictures)
 
     @staticmethod
     def under_review(folder: Path, input_path: str | Path | None) -> NoReturn:

@@ -12,7 +12,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.values import convert_SQ
 
 from needletrace.core.arrays import Array
-from needletrace.core.curve import arc_lengths, distances_along, distances_to_path
+from needletrace.core.curve import arc_lengths, distances_along, distances_to_path, spline_at
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Needle, check_needle_count
 from needletrace.core.paths import common_heading, heading, move_tip
@@ -89,14 +89,12 @@ def cites_contour(channel: Dataset) -> bool:
 
 def _as_planned(contour: Needle, channel: Dataset | None) -> Needle:
     """Some systems store three or four points, and mean a curve through them. The dwells tell."""
-    from scipy.interpolate import CubicSpline
-
     points_mm, along_mm = contour.path_mm, arc_lengths(contour.path_mm)
     if channel is None or not _dwells(channel) or not 2 < len(points_mm) <= _FEW_POINTS:
         return contour
     steps_mm = np.linspace(0, along_mm[-1], 25)
-    curves = (CubicSpline(along_mm, points_mm, bc_type=ends) for ends in ("natural", "not-a-knot"))
-    paths_mm = [points_mm, *(curve(steps_mm) for curve in curves)]
+    curves = (spline_at(along_mm, points_mm, steps_mm, natural=kind) for kind in (True, False))
+    paths_mm = [points_mm, *curves]
     gaps_mm = [distances_to_path(_dwell_positions(channel), path).max() for path in paths_mm]
     is_curved = min(gaps_mm) < min(gaps_mm[0] / 2, _ON_CURVE_MM)
     return replace(contour, path_mm=paths_mm[int(np.argmin(gaps_mm))]) if is_curved else contour

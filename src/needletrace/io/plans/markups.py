@@ -67,12 +67,12 @@ def _curve(needle: Needle) -> dict[str, Any]:
         {"id": str(place + 1), "label": "" if place else needle.id, "position": position}
         for place, position in enumerate(np.round(needle.path_mm, 3).tolist())
     ]
-    points[0]["description"] = ", ".join(["tip", *needle.flags])
+    # Slicer keeps a point's description, but not a curve's.
+    points[0]["description"] = f"{', '.join(['tip', *needle.flags])}. {NOTICE}"
     colour = _DOUBTFUL_COLOUR if needle.doubts else _SURE_COLOUR
     return {
         "type": "Curve",
         "name": needle.id,
-        "description": NOTICE,
         "coordinateSystem": "LPS",
         "coordinateUnits": "mm",
         "controlPoints": points,

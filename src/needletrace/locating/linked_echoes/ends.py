@@ -1,7 +1,7 @@
 """Which end the needles enter from, and where each of them stops.
 
-Along its course a needle is first visible or hidden, in any order, and then ended. Going out of
-sight is likely in a shadow and unlikely in lit tissue, which tells "ended" from "in shadow".
+A small network reads the signs along a needle, and scores each millimetre as the place of its tip.
+Where that leaves doubt, as in a shadow, the other needles' tips count too.
 """
 
 from collections.abc import Sequence
@@ -10,20 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from needletrace.core.arrays import Array
-from needletrace.locating.linked_echoes.linking import slice_weights
+from needletrace.detection.runner import WEIGHTS, Model, load_model
 from needletrace.locating.linked_echoes.profiles import Profile
 
-# Chances for each millimetre: in lit tissue, and in a shadow.
-VANISHES = (0.006, 0.35)
-STAYS_HIDDEN = (0.88, 0.99)
-TRACE_WEIGHT, TRACE_EVIDENCE = 0.4, 2.2
-"""How strongly a slice's evidence bears on a hidden needle, and the shortfall that is neutral."""
 PLAIN_EVIDENCE = 1.0
-LASTING_DISCOUNT = 0.9
-SPILL_MM = 0.45
-"""The beam is thick enough to show a needle this far past its tip."""
-BEYOND_MM, BEYOND_FALL_MM = 15.0, 3.0
+SHARPNESS = 1.4
+"""Without it, ranges that are meant to hold 95 tips in 100 hold 99."""
+BEYOND_MM, BEYOND_FALL_MM = 15, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
+IN_SIGHT_LOGIT = 1.0
+"""With such an echo in the last slice a needle may go on, however much it has faded."""
 MAYBE_BEYOND = 0.1
 PEER_ROUNDS = 2
 PEER_SHARE = 0.85
@@ -63,70 +59,65 @@ def odds_from_reach(lines: Sequence[Profile], thicknesses_mm: Array) -> float:
     )
 
 
-def find_tips(lines: Sequence[Profile], depths_mm: Array) -> list[Tip]:
-    """Each needle's tip, from its own echoes and, where they leave doubt, from the other tips."""
-    step_mm = depths_mm[-1] - depths_mm[-2]
-    edges_mm = np.append(
-        depths_mm, depths_mm[-1] + np.arange(step_mm, BEYOND_MM + step_mm, step_mm)
-    )
-    starts_mm, widths_mm = edges_mm[:-1], np.diff(edges_mm)
-    # Nothing is seen past the last slice, so every place there suits the image as well as it does.
-    likelihoods = _end_likelihoods(lines, np.gradient(depths_mm))
-    likelihoods = np.pad(likelihoods, ((0, 0), (0, len(starts_mm) - len(depths_mm))), "edge")
-    vague = widths_mm * np.exp(-(starts_mm - depths_mm[-1]).clip(0) / BEYOND_FALL_MM)
-    kernel = _normalised(
-        widths_mm / (1 + ((starts_mm - starts_mm[:, None]) / PEER_SPREAD_MM) ** 2) ** 2
-    )
-    chances = _normalised(likelihoods * vague)
-    for _ in range(PEER_ROUNDS):
-        peers = (chances.sum(axis=0) - chances) @ kernel / max(len(lines) - 1, 1)
-        priors = PEER_SHARE * peers + (1 - PEER_SHARE) * vague / vague.sum()
-        chances = _normalised(likelihoods * priors)
-    return [_tip(each, edges_mm, depths_mm[-1]) for each in chances]
+def tip_network() -> Model:
+    return load_model(WEIGHTS / "tips.onnx")
 
 
-def _end_likelihoods(lines: Sequence[Profile], thicknesses_mm: Array) -> Array:
-    """(needles, slices): of each slice being the last that the needle reaches."""
-    evidence = np.stack([line.evidence for line in lines], axis=1)
-    darkness = np.stack([_shadow(line) for line in lines], axis=1)
-    weights = slice_weights(thicknesses_mm)[:, None]
-    stays_visible = (1 - np.interp(darkness, (0, 1), VANISHES)) ** thicknesses_mm[:, None]
-    stays_hidden = np.interp(darkness, (0, 1), STAYS_HIDDEN) ** thicknesses_mm[:, None]
+def find_tips(lines: Sequence[Profile], depths_mm: Array, is_clear: Array) -> list[Tip]:
+    """Each needle's tip, from its own echoes and, where they leave doubt, from other clear ones."""
+    starts_mm, signs = signs_by_millimetre(lines, depths_mm)
+    [logs] = tip_network().run(signs=signs)
     # Nobody doubts a needle between its first echo and its middle one, however long the gaps.
-    middles = np.array([np.median(np.flatnonzero(line.seen)) for line in lines])
-    visible, hidden = np.ones(len(lines)), np.ones(len(lines))
-    total, totals = np.zeros(len(lines)), []
-    # A hidden needle often leaves a trace. So in lit tissue, a clean break tells against hiding.
-    traces = (1 - darkness) * np.minimum(
-        TRACE_WEIGHT * (evidence + TRACE_EVIDENCE * weights), 0.5 * weights
+    middles_mm = np.array([np.median(depths_mm[line.seen]) for line in lines])
+    logs = np.where(starts_mm + 1 > middles_mm[:, None], logs.astype(float), -np.inf)
+    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+    # Nothing is seen past the last slice, so every place there suits the image as well as it does.
+    likelihoods = np.pad(likelihoods, ((0, 0), (0, BEYOND_MM)), "edge")
+    chances = np.zeros_like(likelihoods)
+    for _ in range(1 + PEER_ROUNDS):
+        chances = _normalised(likelihoods * tip_priors(chances, is_clear))
+    chances = _normalised(chances**SHARPNESS)
+    edges_mm = starts_mm[0] + np.arange(chances.shape[1] + 1)
+    return [
+        _tip(each, edges_mm, depths_mm[-1], bool(line.logits[-1] > IN_SIGHT_LOGIT))
+        for each, line in zip(chances, lines, strict=True)
+    ]
+
+
+def signs_by_millimetre(lines: Sequence[Profile], depths_mm: Array) -> tuple[Array, Array]:
+    """Depths that end at the last slice, and the network's input: (1, signs, needles, depths)."""
+    steps_mm = np.arange(depths_mm[-1] % 1, depths_mm[-1] + 0.5)
+    blend = np.stack([np.interp(steps_mm, depths_mm, row) for row in np.eye(len(depths_mm))])
+    own = np.stack([line.signs for line in lines]).transpose(2, 0, 1) @ blend
+    evidence = np.stack([line.evidence for line in lines]).clip(0)
+    scan = (
+        np.log1p(evidence[:, ::-1].cumsum(axis=1)[:, ::-1]) @ blend / 3,  # What is still to come.
+        np.log(np.gradient(depths_mm) @ blend),
+        np.abs(steps_mm[:, None] - depths_mm).min(axis=1),
+        1,  # Padding is 0, so this shows where the scan ends.
     )
-    for index, (gain, trace) in enumerate(zip(np.exp(evidence), np.exp(traces), strict=True)):
-        visible, hidden = (
-            (visible * stays_visible[index] + hidden * (1 - stays_hidden[index])) * gain,
-            (visible * (1 - stays_visible[index]) + hidden * stays_hidden[index]) * trace,
-        )
-        scale = visible + hidden
-        visible, hidden, total = visible / scale, hidden / scale, total + np.log(scale)
-        totals.append(np.where(index >= middles, total, -np.inf))
-    logs = np.array(totals).T
-    return np.exp(logs - logs.max(axis=1, keepdims=True))
+    return steps_mm, np.stack(np.broadcast_arrays(*own, *scan), dtype=np.float32)[None]
 
 
-def _shadow(line: Profile) -> Array:
-    """Light comes back after a shadow. Darkness that lasts is more often the bladder."""
-    lasting = np.minimum.accumulate(line.darkness[::-1])[::-1]
-    return line.darkness - LASTING_DISCOUNT * lasting
+def tip_priors(chances: Array, is_clear: Array) -> Array:
+    """(needles, millimetres to `BEYOND_MM` past the scan), from the others' chances there."""
+    along_mm = np.arange(chances.shape[1])
+    vague = np.exp(-(along_mm - along_mm[-1] + BEYOND_MM).clip(0) / BEYOND_FALL_MM)
+    kernel = _normalised((1 + ((along_mm - along_mm[:, None]) / PEER_SPREAD_MM) ** 2) ** -2)
+    others = is_clear & ~np.eye(len(chances), dtype=bool)
+    peers = others @ chances @ kernel / others.sum(axis=1, keepdims=True).clip(1)
+    return PEER_SHARE * peers + (1 - PEER_SHARE) * vague / vague.sum()
 
 
-def _tip(chances: Array, edges_mm: Array, last_mm: float) -> Tip:
+def _tip(chances: Array, edges_mm: Array, last_mm: float, is_in_last_slice: bool) -> Tip:
     shares = np.append(0, chances.cumsum())
-    draws_mm = np.interp(np.linspace(0.0025, 0.9975, 200), shares, edges_mm) - SPILL_MM
-    depth_mm = min(float(np.median(draws_mm)), last_mm)
+    draws_mm = np.interp(np.linspace(0.0025, 0.9975, 200), shares, edges_mm)
+    depth_mm = last_mm if is_in_last_slice else min(float(np.median(draws_mm)), last_mm)
     radius_mm = np.hypot(np.quantile(np.abs(draws_mm - depth_mm), 0.95), LEAST_RADIUS_MM)
     ends_mm = (np.quantile(draws_mm, [0.025, 0.975]) - depth_mm) * [-1, 1]
     back_mm, on_mm = np.hypot(ends_mm.clip(0), LEAST_RADIUS_MM).round(2).tolist()
     # How far past the scan a tip lies is only supposed, and must not count against a contour.
-    beyond = float(np.mean(draws_mm > last_mm))
+    beyond = 1.0 if is_in_last_slice else float(np.mean(draws_mm > last_mm))
     range_mm = -back_mm, None if beyond >= MAYBE_BEYOND else on_mm
     return Tip(depth_mm, float(radius_mm), beyond > 0.5, range_mm)
 

@@ -20,6 +20,7 @@ from needletrace.locating.stack import EntryEnd, Stack
 PLANNED_WITHIN_MM = 3.5
 EXPECTED_ODDS = 3.0
 """Added to the log odds of a path that the plan or the count gives reason to expect."""
+FAINTEST_ODDS = -8.0
 CUSTOM_ODDS = 2.0
 """For needles going the way of the plan or, without one, towards the head."""
 DOUBTFUL_ENTRY_ODDS = 1.0
@@ -29,7 +30,7 @@ TOWARDS_HEAD = np.array([0.0, 0.0, 1.0])
 def trace_needles(
     echoes: Echoes, plan: Sequence[Needle], count: int | None, entry_end: EntryEnd | None
 ) -> list[Needle]:
-    """The needles among the echoes, unnamed and best first. `count` only admits fainter ones."""
+    """The needles among the echoes, unnamed and best first, down to faint ones."""
     stack, linker = echoes.stack, Linker(echoes)
     lines = [profile_along(path, echoes, linker.weights) for path in linker.link()]
     if not lines:
@@ -46,8 +47,8 @@ def trace_needles(
 
     odds = needle_odds(lines, np.abs(depths_mm - depths_mm[0]))
     odds += EXPECTED_ODDS * _expected(lines, odds, planned, count)
-    kept = [at for at in np.argsort(-odds) if odds[at] > 0]
-    if not kept:
+    kept = [at for at in np.argsort(-odds) if odds[at] > FAINTEST_ODDS]
+    if odds.max() <= 0:
         return []
     needles = describe([lines[at] for at in kept], odds[kept], stack, depths_mm)
     return needles if abs(entry_odds) > DOUBTFUL_ENTRY_ODDS else [*map(_either_end, needles)]

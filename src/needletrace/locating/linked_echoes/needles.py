@@ -22,8 +22,8 @@ CLEAR_LOGIT = -0.5
 def describe(lines: Sequence[Profile], odds: Array, stack: Stack, depths_mm: Array) -> list[Needle]:
     """`depths_mm` are the stack's, in the order of the profiles: from the entry end."""
     inserted_mm = np.abs(depths_mm - depths_mm[0])
-    tips = find_tips(lines, inserted_mm)
-    crowded = _crowded(lines, tips, inserted_mm)
+    tips = find_tips(lines, inserted_mm, odds > 0)
+    crowded = _crowded(lines, tips, inserted_mm, odds > 0)
     usual_radius_mm = UNCERTAIN_FROM_MM + float(np.median(np.diff(inserted_mm))) / 2
     needles = []
     for line, tip, log_odds, is_crowded in zip(lines, tips, odds, crowded, strict=True):
@@ -42,7 +42,7 @@ def describe(lines: Sequence[Profile], odds: Array, stack: Stack, depths_mm: Arr
             "near-neighbour": is_crowded,
         }
         flags = tuple(flag for flag, holds in raised.items() if holds)
-        confidence = min(1 / (1 + np.exp(-log_odds)), 0.99)
+        confidence = np.clip(1 / (1 + np.exp(-log_odds)), 0.01, 0.99 if log_odds > 0 else 0.49)
         figures = round(radius_mm, 2), round(float(confidence), 2)
         needles.append(Needle("", path_mm, *figures, flags, tip.range_mm))
     return needles
@@ -54,8 +54,10 @@ def _hidden_mm(line: Profile, tip: Tip, inserted_mm: Array) -> float:
     return float(np.bincount(np.cumsum(~hidden), np.gradient(inserted_mm) * hidden).max())
 
 
-def _crowded(lines: Sequence[Profile], tips: Sequence[Tip], inserted_mm: Array) -> list[bool]:
+def _crowded(
+    lines: Sequence[Profile], tips: Sequence[Tip], inserted_mm: Array, is_clear: Array
+) -> list[bool]:
     places = np.stack([line.places for line in lines])
     there = np.stack([inserted_mm <= tip.depth_mm for tip in tips])
     close = (np.abs(places - places[:, None]) < NEAR_NEIGHBOUR_MM) & there & there[:, None]
-    return (close.any(axis=2) & ~np.eye(len(lines), dtype=bool)).any(axis=1).tolist()
+    return (close.any(axis=2) & is_clear & ~np.eye(len(lines), dtype=bool)).any(axis=1).tolist()

@@ -5,13 +5,17 @@ the gland has moved or the template's calibration is off. A choice is in doubt i
 assignment without it, under any shift, costs little more.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from needletrace.core.arrays import Array
 
 NO_PLACE_COST, OTHER_GUESS_COST = 6.0, 2.0
+REACH_SDS = 4.5
+"""No larger common shift is tried."""
 DOUBT_MARGIN = 3.0
 """A choice is flagged unless it is e^3, about 20, times as likely as its best rival."""
 
@@ -31,20 +35,21 @@ class Choice:
 def assign(
     offsets_mm: Array,
     *,
-    scatter_mm: Array | float,
+    scatters_mm: Sequence[Array | float],
     shift_sd_mm: float,
     misfits_mm2: Array | float = 0.0,
     place_costs: Array | float = 0.0,
-) -> tuple[list[Choice], float]:
-    """A choice for each needle, and the length of the common shift.
+) -> tuple[list[Choice], Array]:
+    """A choice for each needle, and the common shift.
 
     Parameters
     ----------
     offsets_mm
         (guesses, needles, places, 2): from each place to each needle, across the needles' axis,
         under each guess of where the needles start. The first guess is the likeliest.
-    scatter_mm
-        How far a needle strays from its own place: one number, or (needles, 1).
+    scatters_mm
+        Guesses of how far a needle strays from its place: one number, or (needles, 1). The first
+        is the likeliest, but the implant's own fit soon outweighs that.
     shift_sd_mm
         The common shift to expect.
     misfits_mm2
@@ -53,37 +58,50 @@ def assign(
         (places,): how much less likely each place is to be in use.
     """
     count, places = offsets_mm.shape[1:3]
-    no_place = np.where(np.eye(count), NO_PLACE_COST, _FORBIDDEN)
+    no_place_cost = NO_PLACE_COST + np.max(place_costs)
+    no_place = np.where(np.eye(count), no_place_cost, _FORBIDDEN)
+    shifts_mm = _shifts(reach_mm=REACH_SDS * shift_sd_mm)
 
-    def costs_at(case: int) -> Array:
-        squares = ((offsets_mm[guesses[case]] - shifts_mm[case]) ** 2).sum(axis=2) + misfits_mm2
-        costs = (_TAIL_DEGREES + 2) / 2 * np.log1p(squares / (_TAIL_DEGREES * scatter_mm**2))
-        return np.hstack([costs + place_costs, no_place])
+    shift_costs = (shifts_mm**2).sum(axis=1) / (2 * shift_sd_mm**2)
+    offsets, shifts = ((each @ [1, 1j]).astype(np.complex64) for each in (offsets_mm, shifts_mm))
 
-    shifts_mm = _shifts(reach_mm=4.5 * shift_sd_mm)
-    guesses = np.repeat(np.arange(len(offsets_mm)), len(shifts_mm))
-    shifts_mm = np.tile(shifts_mm, (len(offsets_mm), 1))
-    shift_costs = (shifts_mm**2).sum(axis=1) / (2 * shift_sd_mm**2) + OTHER_GUESS_COST * (
-        guesses > 0
-    )
-    solutions = [solve(costs_at(case)) for case in range(len(shifts_mm))]
-    totals = shift_costs + [total for total, _ in solutions]
-    best = int(totals.argmin())
-    chosen = solutions[best][1]
+    def costs_of(squares_mm2: Array, scatter_mm: Array | float) -> Array:
+        misfits = np.log1p(squares_mm2 / (_TAIL_DEGREES * scatter_mm**2))
+        return (_TAIL_DEGREES + 2) / 2 * misfits + 2 * np.log(scatter_mm / scatters_mm[0])
+
+    # Each needle's nearest place bounds a case's total, so that few cases need solving.
+    cases = []
+    for guess, own in enumerate(offsets):
+        nearest_mm2 = np.abs(own - shifts[:, None, None]).min(axis=2, keepdims=True) ** 2
+        for scatter, scatter_mm in enumerate(scatters_mm):
+            priors = shift_costs + OTHER_GUESS_COST * (bool(guess) + bool(scatter))
+            bounds = priors + costs_of(nearest_mm2, scatter_mm).clip(max=no_place_cost).sum((1, 2))
+            cases += zip(
+                bounds, priors, product([guess], [scatter], range(len(shifts))), strict=True
+            )
+    solved, limit = [], np.inf
+    for bound, prior, (guess, scatter, shift) in sorted(cases):
+        if bound >= limit:
+            break
+        squares_mm2 = np.abs(offsets[guess] - shifts[shift]) ** 2 + misfits_mm2
+        costs = np.hstack([costs_of(squares_mm2, scatters_mm[scatter]) + place_costs, no_place])
+        total, picks = solve(costs)
+        solved.append((prior + total, prior, shift, costs, picks))
+        limit = min(limit, prior + total + DOUBT_MARGIN)
+    _, _, shift, _, chosen = min(solved, key=lambda each: each[0])
 
     is_doubtful = np.zeros(count, bool)
-    limit = totals[best] + DOUBT_MARGIN
-    for rival in np.flatnonzero(totals < limit):
-        is_doubtful |= solutions[rival][1] != chosen
+    for _, prior, _, costs, picks in (each for each in solved if each[0] < limit):
+        is_doubtful |= picks != chosen
         for needle in np.flatnonzero(~is_doubtful):
-            costs = costs_at(int(rival))
-            costs[needle, chosen[needle]] = _FORBIDDEN
-            is_doubtful[needle] = shift_costs[rival] + solve(costs)[0] < limit
+            without = costs.copy()
+            without[needle, chosen[needle]] = _FORBIDDEN
+            is_doubtful[needle] = prior + solve(without)[0] < limit
     choices = [
         Choice(int(place) if place < places else None, bool(doubt))
         for place, doubt in zip(chosen, is_doubtful, strict=True)
     ]
-    return choices, float(np.linalg.norm(shifts_mm[best]))
+    return choices, shifts_mm[shift]
 
 
 def _shifts(reach_mm: float) -> Array:
@@ -94,7 +112,9 @@ def _shifts(reach_mm: float) -> Array:
 
 def solve(costs: Array) -> tuple[float, Array]:
     """The least total, and each row's column."""
-    from scipy.optimize import linear_sum_assignment
+    places = costs.argmin(axis=1)
+    if len(set(places)) < len(places):  # Seldom, which spares the half second that SciPy takes.
+        from scipy.optimize import linear_sum_assignment
 
-    needles, places = linear_sum_assignment(costs)
-    return float(costs[needles, places].sum()), places
+        _, places = linear_sum_assignment(costs)
+    return float(costs[np.arange(len(costs)), places].sum()), places

@@ -1,5 +1,6 @@
 """Names found needles after a plan or after their template holes. It never adds or moves one."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import count, filterfalse
@@ -13,12 +14,16 @@ from needletrace.core.paths import across, common_heading, heading, points_at_de
 from needletrace.core.plan import SHAFT_SAMPLES, Plan, frame_digest, shaft_offsets
 from needletrace.core.template import Template, find_name
 from needletrace.core.volume import Volume
-from needletrace.locating.naming.assignment import assign
+from needletrace.locating.naming.assignment import REACH_SDS, assign
 
 # Standard deviations: of one needle about its place, and of all needles together.
 PLAN_SCATTER_MM, PLAN_SHIFT_MM = 1.0, 2.0
-HOLE_SCATTER_MM, HOLE_SHIFT_MM = 0.8, 1.3
-UNPLANNED_HOLE_COST = 2.0
+HOLE_SCATTERS_MM, HOLE_SHIFT_MM = (0.8, 1.5), 1.3
+"""Real needles can stray so far on their way from the template that no grid shows among them."""
+UNLISTED_HOLE_COST = 4.0
+SAME_MIDDLE_MM = 3.0
+WHOLE_LIST = 0.8
+"""A list of holes is taken for the whole implant's if it has this share of the needles' number."""
 FANNED_OVER_MM, SLOPE_OVER_MM = (0.0, 8.0, 16.0, 24.0, 36.0, 48.0), 20.0
 NOTABLE_SHIFT_MM = 2.0
 SHALLOW_WEIGHTS = np.linspace(0.3, 1.7, SHAFT_SAMPLES)
@@ -83,9 +88,10 @@ def name_needles(
         return list(needles), warnings
     names: list[Name] = [(None, False)] * len(needles)
     if template:
-        favoured = planned if plan and plan.by_holes else template.names
-        names = _by_holes(needles, template, favoured, warnings)
         used = {find_name(name, template.names) for name in (*planned, *listed)} - {None}
+        # A plan of paths is held against the holes, which must not lean on it.
+        is_whole = plan.by_holes if plan else len(used) >= WHOLE_LIST * len(needles)
+        names = _by_holes(needles, template, used if is_whole else (), warnings)
         is_anchored = template.is_anchored or _is_anchored({n for n, _ in names}, used, template)
         if (not plan or plan.by_holes) and not is_anchored:
             warnings.append(UNANCHORED)
@@ -118,10 +124,10 @@ def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list
     offsets, weights = offsets_across(needles, plan.needles), SHALLOW_WEIGHTS
     means = np.average(offsets, axis=2, weights=weights)
     misfits = np.average(((offsets - means[:, :, None]) ** 2).sum(axis=3), axis=2, weights=weights)
-    choices, shift_mm = assign(
-        means[None], scatter_mm=PLAN_SCATTER_MM, shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
+    choices, shift = assign(
+        means[None], scatters_mm=[PLAN_SCATTER_MM], shift_sd_mm=PLAN_SHIFT_MM, misfits_mm2=misfits
     )
-    if shift_mm >= NOTABLE_SHIFT_MM:
+    if (shift_mm := np.linalg.norm(shift)) >= NOTABLE_SHIFT_MM:
         warnings.append(f"The needles lie about {shift_mm:.0f} mm to one side of the plan.")
     if any(heading(needle.path_mm) @ axis < 0 for needle in plan.needles):
         warnings.append(
@@ -135,17 +141,28 @@ def _by_plan(needles: Sequence[Needle], plan: Plan, warnings: list[str]) -> list
 
 
 def _by_holes(
-    needles: Sequence[Needle], template: Template, favoured: Collection[str], warnings: list[str]
+    needles: Sequence[Needle],
+    template: Template,
+    whole_list: Collection[str | None],
+    warnings: list[str],
 ) -> list[Name]:
     plane, names = across(template.insertion_direction), template.names
     starts, doubts = zip(*(_at_template(n.path_mm, template) for n in needles), strict=True)
-    choices, shift_mm = assign(
-        (_converged(np.array(starts), needles, template)[:, :, None] - template.holes_mm) @ plane,
-        scatter_mm=np.hypot(HOLE_SCATTER_MM, doubts)[:, None],
+    offsets = (
+        _converged(np.array(starts), needles, template)[:, :, None] - template.holes_mm
+    ) @ plane
+    is_listed = np.array([name in whole_list for name in names])
+    choices, shift = assign(
+        offsets,
+        scatters_mm=[np.hypot(mm, doubts)[:, None] for mm in HOLE_SCATTERS_MM],
         shift_sd_mm=HOLE_SHIFT_MM,
-        place_costs=np.array([0 if name in favoured else UNPLANNED_HOLE_COST for name in names]),
+        place_costs=UNLISTED_HOLE_COST * ~is_listed * is_listed.any(),
     )
-    if shift_mm >= NOTABLE_SHIFT_MM:
+    # Listed holes draw needles to them, so their middle must confirm the shift that was found.
+    middle = offsets[0][:, is_listed].mean(axis=(0, 1)) if is_listed.any() else shift
+    if math.dist(middle, shift) > SAME_MIDDLE_MM or math.hypot(*middle) > REACH_SDS * HOLE_SHIFT_MM:
+        choices, shift = [replace(choice, is_doubtful=True) for choice in choices], middle
+    if (shift_mm := np.linalg.norm(shift)) >= NOTABLE_SHIFT_MM:
         warnings.append(
             f"The needles lie about {shift_mm:.0f} mm to one side of the template's holes. "
             "Check its origin_mm."

@@ -27,35 +27,53 @@ TRACED_BACK_MM = 20.0
 
 
 def name_by_contours(needles: Sequence[Needle], contours: Plan) -> list[Needle]:
-    """The needles under their contours' names. One without a contour is `unplanned-N`."""
-    if not needles:
+    """The needles under their contours' names. One without a contour is `unplanned-N`.
+
+    A faint needle is kept only beside a contour that no clear one claims.
+    """
+    names = [each.id for each in contours.needles]
+    spare = filterfalse(names.__contains__, (f"unplanned-{number}" for number in count(1)))
+    clear = _named([each for each in needles if not each.is_faint], contours.needles, True)
+    named = [contours.flagged(replace(each, id=each.id or next(spare))) for each in clear]
+    left = [each for each in contours.needles if all(each.id != other.id for other in clear)]
+    if 2 * len(left) > len(names):  # Where the image shows so little, faint paths may be anything.
+        return named
+    faint = _named([each for each in needles if each.is_faint], left, False)
+    return [*named, *(each for each in faint if each.id)]
+
+
+def _named(needles: Sequence[Needle], contours: Sequence[Needle], may_shift: bool) -> list[Needle]:
+    """One without a contour has an empty name."""
+    if not (needles and contours):
         return []
     # A contour is known by the hole that it starts from, which is outside the scan.
     longer = [replace(e, path_mm=move_tip(e.path_mm[::-1], TRACED_BACK_MM)[::-1]) for e in needles]
-    offsets = offsets_across(longer, contours.needles)
     is_sure = np.array([(each.confidence or 1) >= SURE_CONFIDENCE for each in needles])
     # Where the image shows few needles, those that it does show may be anything.
-    is_sure &= 2 * is_sure.sum() >= len(contours.needles)
-    places = pair_up(offsets, np.where(is_sure, FAR_MM, NEAR_MM))
-    names = [each.id for each in contours.needles]
-    spare = filterfalse(names.__contains__, (f"unplanned-{number}" for number in count(1)))
+    is_sure &= 2 * is_sure.sum() >= len(contours)
+    places = pair_up(
+        offsets_across(longer, contours), np.where(is_sure, FAR_MM, NEAR_MM), may_shift
+    )
     return [
-        contours.flagged(replace(needle, id=names[at] if at < len(names) else next(spare)))
+        replace(needle, id=contours[at].id if at < len(contours) else "")
         for needle, at in zip(needles, places, strict=True)
     ]
 
 
-def pair_up(offsets_mm: Array, reaches_mm: Array) -> Array:
+def pair_up(offsets_mm: Array, reaches_mm: Array, may_shift: bool = True) -> Array:
     """Each needle's contour, or a number past the last. See `offsets_across` for the offsets."""
     unpaired = np.where(np.eye(len(reaches_mm)), np.log1p(reaches_mm**2), 1e9)
 
-    def paired_at(shift_mm: Array) -> tuple[float, Array]:
+    least, best = np.inf, np.empty(0, int)
+    for shift_mm in np.zeros(2), *(_common_shifts(offsets_mm.mean(axis=2)) if may_shift else ()):
         costs = np.log1p(((offsets_mm - shift_mm) ** 2).sum(axis=3))
-        total, places = solve(np.hstack([np.average(costs, 2, SHALLOW_WEIGHTS**2), unpaired]))
-        return total + SHIFT_COST_PER_MM * float(np.linalg.norm(shift_mm)), places
-
-    shifts_mm = [np.zeros(2), *_common_shifts(offsets_mm.mean(axis=2))]
-    return min(map(paired_at, shifts_mm), key=lambda outcome: outcome[0])[1]
+        costs = np.hstack([np.average(costs, 2, SHALLOW_WEIGHTS**2), unpaired])
+        shift_cost = SHIFT_COST_PER_MM * float(np.linalg.norm(shift_mm))
+        if shift_cost + costs.min(axis=1).sum() < least:
+            total, places = solve(costs)
+            if shift_cost + total < least:
+                least, best = shift_cost + total, places
+    return best
 
 
 def _common_shifts(means_mm: Array) -> list[Array]:

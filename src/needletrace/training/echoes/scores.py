@@ -51,6 +51,8 @@ class Case:
     inserted_mm: Array
     truths: list[bool | None]
     """None for a further piece of a needle, which is neither right nor wrong."""
+    needles: list[int | None]
+    """Which of the true needles each path lies on."""
 
 
 def fit_scores(implants: int, seed: int, progress: Callable[[int, int], None]) -> bytes:
@@ -112,10 +114,10 @@ def labelled_case(echoes: Echoes, needles: Sequence[Needle]) -> Case | None:
     lines = [profile_along(path, echoes, linker.weights) for path in linker.link()]
     courses = [each for needle in needles if (each := stack.crossings(needle.path_mm)) is not None]
     truths: list[bool | None] = []
-    taken = set()
+    taken: list[int | None] = []
     for line in lines:
         gaps_mm = [np.median(np.abs(line.places - course)[line.seen]) for course in courses]
         nearest = int(np.argmin(gaps_mm)) if min(gaps_mm, default=np.inf) < ON_NEEDLE_MM else None
         truths.append(False if nearest is None else None if nearest in taken else True)
-        taken.add(nearest)
-    return Case(lines, stack.depths_mm - stack.depths_mm[0], truths) if lines else None
+        taken.append(nearest)
+    return Case(lines, stack.depths_mm - stack.depths_mm[0], truths, taken) if lines else None

@@ -1,5 +1,6 @@
 """A check's report. Printed, it is one sheet to sign."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from needletrace.core.treatment import Export
 from needletrace.dose.effect import found_dwells
 from needletrace.dose.moving import move_channels
 from needletrace.dose.source import Source
+from needletrace.viewer.pictures import Picture
 from needletrace.viewer.sheets.page import write_page
 from needletrace.viewer.sheets.slices import ISODOSE_PERCENTS, SliceDrawings
 from needletrace.viewer.sheets.strips import STRIP_BOX, strip_picture
@@ -16,7 +18,9 @@ COLOURS = ("#e69f00", "#3fa7e0", "#d55e00", "#00a578", "#cc79a7", "#8f8fe8", "#a
 _LETTERS_A_LINE, _LETTERS_A_CELL = 120, 62
 
 
-def write_check_report(path: Path, check: Check, export: Export, source: Source | None) -> None:
+def write_check_report(
+    path: Path, check: Check, export: Export, source: Source | None, pictures: Iterable[Picture]
+) -> None:
     dose, dwells = check.dose, {}
     if export.treatment:
         dwells["planned"] = export.treatment.dwells
@@ -24,7 +28,7 @@ def write_check_report(path: Path, check: Check, export: Export, source: Source 
         gap_mm = export.plan.short_of_tip_mm(check.settings.dead_space_mm) or 0.0
         dwells["found"] = found_dwells(move_channels(export, check.found, check.needles, gap_mm))
     drawings = SliceDrawings(export, check.found)
-    slices = [*drawings.slices(dwells, source, dose.prescription_gy if dose else None)]
+    slices = [*drawings.slices(pictures, dwells, source, dose.prescription_gy if dose else None)]
     rows = {name: measure_rows(each) for name, each in dose.structures.items()} if dose else {}
     write_page(
         path,

@@ -13,7 +13,7 @@ from needletrace.core.treatment import Dwells, Export
 from needletrace.core.volume import Volume
 from needletrace.dose.field import dose_gy
 from needletrace.dose.source import Source
-from needletrace.viewer.pictures import slice_pictures
+from needletrace.viewer.pictures import Picture
 from needletrace.viewer.sheets.page import data_url
 
 ISODOSE_PERCENTS = (50, 100, 150)
@@ -41,14 +41,18 @@ class SliceDrawings:
         return " ".join(f"{mm:.1f}" for mm in (*self._low_mm, *(self._high_mm - self._low_mm)))
 
     def slices(
-        self, dwells: Mapping[str, Dwells], source: Source | None, prescription_gy: float | None
+        self,
+        pictures: Iterable[Picture],
+        dwells: Mapping[str, Dwells],
+        source: Source | None,
+        prescription_gy: float | None,
     ) -> Iterator[dict[str, Any]]:
         """`dwells` has the "planned" and the "found" ones, where they are known."""
         volume = self._volume
         stride = -(-len(volume.voxels) // _MOST_SLICES)
         outlines = [[*map(self._placed, each.outlines_mm)] for each in self._export.structures]
         placed = {kind: self._placed(each.positions_mm) for kind, each in dwells.items()}
-        for picture in slice_pictures(volume):
+        for picture in pictures:
             if (at := picture.index) % stride:
                 continue
             corners_mm = (np.reshape(picture.box, (2, 2)) - 0.5) * self._pixel_mm
