@@ -9,7 +9,7 @@ UV := $(BIN)/uv --quiet --no-python-downloads
 
 # The scripts whose tables are in the manual. For one alone: make bench BENCHMARKS=real_2d
 BENCHMARKS := real_2d simulated_clips compare_2d speed_2d adaptation out_of_plane steering live \
-	compare_3d simulated_3d stress_3d naming_3d check_3d review_edits viewer_speed
+	compare_3d simulated_3d stress_3d naming_3d check_3d speed_3d review_edits viewer_speed
 
 .PHONY: demo test lint installs bench
 

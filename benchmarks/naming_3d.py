@@ -70,7 +70,9 @@ def straight_plan(implant: SimulatedVolume, off_mm: float) -> Plan:
 
 def strayed(needles: Sequence[Needle]) -> list[Needle]:
     rng = np.random.default_rng(len(needles))
-    return [replace(e, path_mm=e.path_mm + [*rng.normal(0, STRAY_SD_MM, 2), 0]) for e in needles]
+    return [
+        replace(e, path_mm=e.path_mm + rng.normal(0, STRAY_SD_MM, 3) * [1, 1, 0]) for e in needles
+    ]
 
 
 def naming_rows(cases: Sequence[Case]) -> Iterator[list[object]]:

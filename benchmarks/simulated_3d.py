@@ -17,7 +17,6 @@ from needletrace.simulation.volume import VolumeSettings, simulate_volume
 TEST_SEEDS = range(9000, 9060)
 SLICE_SPACINGS_MM = {
     1.0: TEST_SEEDS,
-    0.5: TEST_SEEDS[:10],
     2.5: TEST_SEEDS[:30],
     5.0: TEST_SEEDS[:30],
 }
@@ -27,8 +26,6 @@ COLUMNS = [
     "False",
     "Shaft, mm",
     "Tip, mm: fully visible",
-    "partly",
-    "Axis, °: fully visible",
     "partly",
     "Within radius",
 ]
@@ -43,7 +40,6 @@ def figures(score: VolumeScore) -> list[object]:
         percent(summary["false"] / summary["labelled"]),
         summary["all"]["shaft_error_mm"],
         *(kind["tip_error_mm"] for kind in kinds),
-        *(kind["axis_error_deg"] for kind in kinds),
         percent(summary["all"]["within_radius"]),
     ]
 

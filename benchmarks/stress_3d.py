@@ -5,6 +5,7 @@ Run: python benchmarks/stress_3d.py
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 from xml.etree import ElementTree
 
 import changes_3d as changes
@@ -80,18 +81,22 @@ def scored(case: Case) -> VolumeScore:
     return score_needles(find_needles(case.volume), case.labels)
 
 
-def change_rows(real: Case) -> Iterator[list[object]]:
+def change_rows(real: Case) -> Iterator[list[Any]]:
     for name, change in CHANGES.items():
         score = scored(change(real))
         errors = score.to_dict()["all"]
         figures = (errors[key] for key in ("shaft_error_mm", "tip_offset_mm", "tip_spread_mm"))
         yield [name, len(score.matches), len(score.false), *figures]
-    yield [
-        "every needle erased",
-        None,
-        len(scored(changes.without_needles(real)).false),
-        *[None] * 3,
-    ]
+
+
+def summary_rows(rows: list[list[Any]]) -> Iterator[list[object]]:
+    yield rows[0]
+    extreme = [row for row in rows if row[0].startswith("extreme")]
+    for kind, group in ("", [row for row in rows[1:] if row not in extreme]), (" extreme", extreme):
+        _, found, false, shaft_mm, offsets_mm, spread_mm = zip(*group, strict=True)
+        offsets = f"{min(offsets_mm):.1f} to {max(offsets_mm):.1f}"
+        worst = min(found), max(false), max(shaft_mm), offsets, max(spread_mm)
+        yield [f"the worst of {len(group)}{kind} changes", *worst]
 
 
 def erased_end_rows(real: Case) -> Iterator[list[object]]:
@@ -152,9 +157,11 @@ def main() -> None:
     if (real := real_case()) is None:
         return
     columns = ["Change", "Found of 11", "False", "Shaft, mm", "Tip offset, mm", "Tip spread, mm"]
-    print_table("prostate-hdr, changed", columns, change_rows(real))
+    print_table("Every change", columns, rows := [*change_rows(real)])
+    print_table("A real implant", columns, summary_rows(rows))
+    print(f"Found with every needle erased: {len(scored(changes.without_needles(real)).false)}\n")
     columns = ["Painted over with", "Found", "False", "Tip, mm", "Worst, mm", "Within radius"]
-    print_table("prostate-hdr, ends erased", columns, erased_end_rows(real))
+    print_table("Its ends painted over", columns, erased_end_rows(real))
     columns = ["Hidden by", "Trials", "All 11, none false", "Flagged", "Worst tip move, mm"]
     print_table("prostate-hdr, 10 mm of one needle hidden", columns, gap_rows(real))
 

@@ -22,7 +22,7 @@ for path in sys.argv[1:]:
         node = storage.AddNewMarkupsNodeFromFile(path, None, at)
         points = range(node.GetNumberOfControlPoints())
         places = [tuple(node.GetNthControlPointPositionVector(each)) for each in points]
-        read.append([kind, node.GetName(), places])
+        read.append([kind, node.GetName(), places, node.GetNthControlPointDescription(0)])
 print(json.dumps(read))
 """
 LPS_TO_RAS = -1, -1, 1
@@ -42,7 +42,8 @@ def test_slicer_puts_needles_and_tips_where_they_are(tmp_path):
     done = subprocess.run([PYTHON, "-I", "-c", READER, *paths], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     *curves, image, world = json.loads(done.stdout)
-    for (kind, name, places), needle in zip(curves, needles, strict=True):
+    for (kind, name, places, note), needle in zip(curves, needles, strict=True):
         assert (kind, name) == ("Curve", needle.id)
+        assert note.startswith("tip. Research software")
         assert np.allclose(np.take(places, [0, -1], 0), needle.path_mm[[0, -1]] * LPS_TO_RAS)
     assert (image[0], image[2], world[2]) == ("Fiducial", [[-1, -2, 0]], [[4, 5, 6]])

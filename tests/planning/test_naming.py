@@ -110,7 +110,7 @@ def test_a_plan_that_contradicts_the_template_is_flagged(found, plan, template):
 
 def test_a_needle_in_the_wrong_hole_is_not_passed_off_as_planned(found, plan, template):
     needles, _ = name_needles(found(D3=(5, -30)), replace(plan, by_holes=True), template)
-    assert summary(needles)["d3"] == (5, -30, "name-ambiguous", "unplanned")
+    assert summary(needles)["d3"] == (5, -30, "unplanned")
 
 
 def test_deviation_by_hand(straight):

@@ -111,10 +111,8 @@ def parse_tolerance(text: str) -> list[float]:
 
 def print_verdicts(needles: Iterable[NeedleVerdict]) -> None:
     for each in needles:
-        print(
-            f"  {each.id} {'differs' if each.verdict == 'differs' else 'is unverified'}: ", end=""
-        )
-        print("; ".join(each.reasons))
+        words = "differs" if each.verdict == "differs" else "is unverified"
+        print(f"  {each.id} {words}: {'; '.join(each.reasons)}")
 
 
 def print_summary(result: LocateResult, out: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,16 +19,15 @@ from needletrace.core.verdicts import Tolerance, judge
 from needletrace.dose.effect import NoDose, choose_source, dose_effect
 from needletrace.dose.moving import move_channels
 from needletrace.dose.source import shipped_sources
-from needletrace.io.kinds import REPORT_HTML
 from needletrace.io.plans.opening import read_free_lengths
 from needletrace.io.plans.template_json import read_template
+from needletrace.jobs.saving import run_and_save
 from needletrace.locating.free_lengths import apply_free_lengths, known_reach
 from needletrace.locating.locator import find_needles, network_versions
 from needletrace.locating.naming.names import check_plan_fits
 from needletrace.locating.naming.pairing import name_by_contours
 from needletrace.locating.stack import EntryEnd
 from needletrace.results.check import CheckResult, export_fingerprint, source_of
-from needletrace.results.result import saving
 from needletrace.viewer.pictures import slice_pictures
 
 
@@ -103,17 +103,10 @@ def check(
         entry_end=entry_end,
         **paths,
     )
-    if out is None:
-        return _run(export, settings)
     inputs = {role: getattr(settings, role) for role in CheckSettings.FILES}
     inputs["input"] = None if isinstance(export, Export) else export
-    notes: list[str] = []
-    with saving(Path(out), CheckResult, inputs, overwrite, notes) as staging:
-        result = _run(export, settings, report)
-        result.write_files(staging)
-        if report:
-            result.write_report(staging / REPORT_HTML)
-    return replace(result, warnings=(*result.warnings, *notes))
+    run = partial(_run, export, settings, report and out is not None)
+    return run_and_save(run, CheckResult, out, inputs, report, overwrite)
 
 
 def _source_choice(source: str | Path | None) -> tuple[str | None, str | None]:
@@ -136,7 +129,7 @@ def _source_choice(source: str | Path | None) -> tuple[str | None, str | None]:
     )
 
 
-def _run(given: str | Path | Export, settings: CheckSettings, report: bool = False) -> CheckResult:
+def _run(given: str | Path | Export, settings: CheckSettings, report: bool) -> CheckResult:
     source, networks = source_of(settings), network_versions(settings.model)
     export = _as_chosen(_opened(given), settings)
     check_plan_fits(export.plan, export.volume, _name(given))

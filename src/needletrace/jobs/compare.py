@@ -1,18 +1,18 @@
 """From two scans of one implant to each needle's slip."""
 
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from needletrace.core.comparison import slips_of
 from needletrace.core.errors import InputError
 from needletrace.core.volume import Volume
-from needletrace.io.kinds import NEEDLES_CSV, NEEDLES_JSON, REPORT_HTML
+from needletrace.io.kinds import NEEDLES_CSV, NEEDLES_JSON
 from needletrace.jobs.locate import locate
+from needletrace.jobs.saving import run_and_save
 from needletrace.locating.registration import Scan, align
 from needletrace.results.comparison import CompareResult
 from needletrace.results.implant import LocateResult
-from needletrace.results.result import saving
 
 type ScanInput = str | Path | Volume | LocateResult
 
@@ -50,17 +50,10 @@ def compare(
     """
     if not 0 < tolerance_mm <= 50:
         raise InputError(f"--tolerance {tolerance_mm:g} is not a length above 0 and up to 50 mm.")
-    if out is None:
-        return _run(before, after, plan, tolerance_mm)
     given = {"before": before, "after": after, "plan": plan}
     inputs = {role: each for role, each in given.items() if isinstance(each, str | Path)}
-    notes: list[str] = []
-    with saving(Path(out), CompareResult, inputs, overwrite, notes) as staging:
-        result = _run(before, after, plan, tolerance_mm)
-        result.write_files(staging)
-        if report:
-            result.write_report(staging / REPORT_HTML)
-    return replace(result, warnings=(*result.warnings, *notes))
+    run = partial(_run, before, after, plan, tolerance_mm)
+    return run_and_save(run, CompareResult, out, inputs, report, overwrite)
 
 
 def _run(
@@ -86,9 +79,8 @@ def _run(
         for word, result in zip(("Earlier", "Later"), results, strict=True)
         for warning in result.warnings
     ]
-    warnings += [f"The later scan has needles that the earlier lacks: {', '.join(new)}."] * bool(
-        new
-    )
+    if new:
+        warnings.append(f"The later scan has needles that the earlier lacks: {', '.join(new)}.")
     return CompareResult(
         tuple(slips),
         round(median(measured), 2) if measured else None,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,17 +13,16 @@ from needletrace.core.plan import Plan, frame_digest
 from needletrace.core.verdicts import Tolerance
 from needletrace.core.volume import Volume
 from needletrace.io.implant_files import read_as_set
-from needletrace.io.kinds import CORRECTIONS_JSON, REPORT_HTML
 from needletrace.io.plans.opening import read_free_lengths, read_plan
 from needletrace.io.plans.template_json import read_template
 from needletrace.io.volumes.opening import volume_fingerprint
+from needletrace.jobs.saving import run_and_save
 from needletrace.locating.free_lengths import apply_free_lengths, known_reach
 from needletrace.locating.locator import find_needles, network_versions
 from needletrace.locating.naming.grid import on_burnt_grid
 from needletrace.locating.naming.names import check_plan_fits, check_template_fits, name_needles
 from needletrace.locating.stack import Axis, EntryEnd
 from needletrace.results.implant import LocateResult
-from needletrace.results.result import saving
 
 
 def locate(
@@ -109,20 +109,12 @@ def locate(
         needle_length_mm=needle_length_mm,
         pose_frame=pose_frame,
     )
-    if out is None:
-        return _run(volume, settings)
-    inputs = Implant(
-        (), settings, input_path=None if isinstance(volume, Volume) else Path(volume)
-    ).inputs
-    notes: list[str] = []
-    with saving(Path(out), LocateResult, inputs, overwrite, notes) as staging:
-        result = _run(volume, settings)
-        result.write_files(staging)
-        if report:
-            result.write_report(staging / REPORT_HTML)
-    if Path(out, CORRECTIONS_JSON).exists():
-        result = LocateResult.load(out)
-    return replace(result, warnings=(*result.warnings, *notes))
+    inputs = Implant((), settings).inputs | {
+        "input": None if isinstance(volume, Volume) else volume
+    }
+    return run_and_save(
+        partial(_run, volume, settings), LocateResult, out, inputs, report, overwrite
+    )
 
 
 def _run(source: str | Path | Volume, settings: LocateSettings) -> LocateResult:

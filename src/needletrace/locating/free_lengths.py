@@ -189,6 +189,8 @@ def _reconciled(
     # Past the volume's end, the image says only that the tip is at least this deep.
     may_go_on = needle.tip_limits_mm[1] == math.inf and deeper_mm > MISMATCH_SDS * both_sd
     is_beyond = "tip-beyond-volume" in needle.flags or may_go_on
+    if "tip-beyond-volume" not in needle.flags:  # It was lost some way short of the scan's end.
+        furthest_mm += needle.tip_r95_mm or 0.0
     if is_beyond and -MISMATCH_SDS * ruler_sd <= deeper_mm <= furthest_mm:
         move_mm, depth_sd = max(deeper_mm, 0.0), ruler_sd
     elif not is_beyond and abs(deeper_mm) <= MISMATCH_SDS * both_sd:

@@ -171,11 +171,22 @@ def _oncentra_structures(plan: Dataset) -> Dataset | None:
     return items[0] if items and "ROIContourSequence" in items[0] else None
 
 
+def region_types(structures: Dataset) -> dict[int, str | None]:
+    observations = structures.get("RTROIObservationsSequence", [])
+    return {item.ReferencedROINumber: item.get("RTROIInterpretedType") for item in observations}
+
+
+def region_names(regions: Iterable[Dataset]) -> dict[int, str]:
+    """By ROI number, which is added to any name that is empty or shared."""
+    names = {item.ROINumber: str(item.get("ROIName") or "").strip() for item in regions}
+    uses = Counter(names.values())
+    return {at: n if n and uses[n] == 1 else f"{n} ROI {at}".strip() for at, n in names.items()}
+
+
 def _from_contours(structures: Dataset, path: Path) -> tuple[Plan, dict[int, str]]:
     """The needles, and their names by ROI number."""
     regions = {item.ROINumber: item for item in structures.get("StructureSetROISequence", [])}
-    observations = structures.get("RTROIObservationsSequence", [])
-    types = {item.ReferencedROINumber: item.get("RTROIInterpretedType") for item in observations}
+    types = region_types(structures)
     has_channels = any(kind in _CHANNEL_TYPES for kind in types.values())
     shapes = ("OPEN_NONPLANAR", "OPEN_PLANAR") if has_channels else ("OPEN_NONPLANAR",)
     contours = {}
@@ -184,23 +195,18 @@ def _from_contours(structures: Dataset, path: Path) -> tuple[Plan, dict[int, str
         if parts and (not has_channels or types.get(item.ReferencedROINumber) in _CHANNEL_TYPES):
             contours[item.ReferencedROINumber] = parts
     check_needle_count(len(contours), str(path))
-    names = {number: str(regions[number].get("ROIName") or "").strip() for number in contours}
-    uses = Counter(names.values())
-    needles = []
-    for number, parts in contours.items():
-        name = names[number]
-        name = name if name and uses[name] == 1 else f"{name} ROI {number}".strip()
+    names, needles = region_names(regions[number] for number in contours), []
+    for name, parts in zip(names.values(), contours.values(), strict=True):
         points = np.concatenate([np.array(part.ContourData, float) for part in parts])
         needles.append(Needle(name, checked_path(points, f"{path}: {name}")))
     frames = {regions[number].get("ReferencedFrameOfReferenceUID") for number in contours}
     if len(frames) > 1:
         raise InputError(f"{path} has needles in several frames of reference. Export one set.")
     digest = frame_digest(next(iter(frames), None))
-    by_number = {number: each.id for number, each in zip(contours, needles, strict=True)}
     if (dead_space_mm := recorded_dead_space_mm(structures)) is None:
-        return Plan(tuple(needles), "channel-end", digest), by_number
+        return Plan(tuple(needles), "channel-end", digest), names
     restored = (replace(n, path_mm=move_tip(n.path_mm, dead_space_mm)) for n in needles)
-    return Plan(tuple(restored), "physical", digest), by_number
+    return Plan(tuple(restored), "physical", digest), names
 
 
 def _from_dwells(plan: Dataset, path: Path) -> Plan:

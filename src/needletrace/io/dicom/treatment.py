@@ -1,7 +1,6 @@
 """The dwell times of a plan (RTPLAN), the outlines of a structure set, and a stored dose."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
@@ -11,7 +10,7 @@ from pydicom import Dataset
 from needletrace.core.arrays import Array, Polyline
 from needletrace.core.curve import distances_along, points_at
 from needletrace.core.treatment import Channel, DoseSamples, Dwells, Structure, Treatment
-from needletrace.io.dicom.plan import channels_of
+from needletrace.io.dicom.plan import channels_of, region_names, region_types
 
 MOST_DOSE_VOXELS = 200_000
 _TARGET_TYPES = ("PTV", "CTV", "GTV", "TREATED_VOLUME")
@@ -138,13 +137,8 @@ def _check_total(plan: Dataset, treatment: Treatment) -> None:
 
 def read_structures(structures: Dataset) -> list[Structure]:
     """Every closed structure but the body's outline."""
-    names = {
-        item.ROINumber: str(item.get("ROIName") or "").strip()
-        for item in structures.get("StructureSetROISequence", [])
-    }
-    observations = structures.get("RTROIObservationsSequence", [])
-    types = {item.ReferencedROINumber: item.get("RTROIInterpretedType") for item in observations}
-    uses, found = Counter(names.values()), []
+    names = region_names(structures.get("StructureSetROISequence", []))
+    types, found = region_types(structures), []
     for item in structures.get("ROIContourSequence", []):
         number = item.ReferencedROINumber
         outlines = tuple(
@@ -153,9 +147,8 @@ def read_structures(structures: Dataset) -> list[Structure]:
             if part.ContourGeometricType.startswith("CLOSED") and len(part.ContourData) >= 9
         )
         if outlines and types.get(number) not in _PASSED_OVER_TYPES:
-            name = names.get(number, "")
+            name = names.get(number, f"ROI {number}")
             is_target = types.get(number) in _TARGET_TYPES or bool(_TARGET_NAME.search(name))
-            name = name if name and uses[name] == 1 else f"{name} ROI {number}".strip()
             found.append(Structure(name, is_target, outlines))
     return found
 
@@ -181,11 +174,6 @@ def read_dose(dose: Dataset) -> DoseSamples:
     steps = np.column_stack(
         [columns * column_mm, rows * row_mm, (offsets_mm - offsets_mm[0])[frames]]
     )
-    points_mm = np.array(dose.ImagePositionPatient, float) + steps @ [
-        across,
-        down,
-        np.cross(across, down),
-    ]
-    return DoseSamples(
-        np.asarray_chkfinite(points_mm), values.ravel()[chosen] * float(dose.DoseGridScaling)
-    )
+    axes = np.array([across, down, np.cross(across, down)])
+    points_mm = np.asarray_chkfinite(np.array(dose.ImagePositionPatient, float) + steps @ axes)
+    return DoseSamples(points_mm, values.ravel()[chosen] * float(dose.DoseGridScaling))

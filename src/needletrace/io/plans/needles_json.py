@@ -10,13 +10,7 @@ from msgspec import Struct
 from needletrace.core.arrays import Array, Points
 from needletrace.core.errors import InputError
 from needletrace.core.needle import Flag, Needle, check_names, check_needle_count
-from needletrace.io.json_file import (
-    Number,
-    Xyz,
-    checked,
-    read_json,
-    write_json,
-)
+from needletrace.io.json_file import Number, Xyz, checked, read_json, write_json
 
 FORMAT_VERSION = 2
 MAX_PATH_POINTS = 5000

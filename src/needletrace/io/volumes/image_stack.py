@@ -11,12 +11,7 @@ from needletrace.core.volume import Volume
 from needletrace.io.files import visible_files
 from needletrace.io.readers import kind_of, open_file
 from needletrace.io.recordings.image_folder import open_image_folder
-from needletrace.io.volumes.checks import (
-    SPACING_REMEDY,
-    Spacing,
-    check_shape,
-    gap_warnings,
-)
+from needletrace.io.volumes.checks import SPACING_REMEDY, Spacing, check_shape, gap_warnings
 
 
 def read_image_stack(path: Path, spacing_mm: Spacing | None) -> Volume:

@@ -14,17 +14,16 @@ from needletrace.detection.runner import WEIGHTS, Model, load_model
 from needletrace.locating.linked_echoes.profiles import Profile
 
 PLAIN_EVIDENCE = 1.0
-SHARPNESS = 1.4
+SHARPNESS = 1.6
 """Without it, ranges that are meant to hold 95 tips in 100 hold 99."""
 BEYOND_MM, BEYOND_FALL_MM = 15, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
 IN_SIGHT_LOGIT = 1.0
 """With such an echo in the last slice a needle may go on, however much it has faded."""
-MAYBE_BEYOND = 0.1
 PEER_ROUNDS = 2
-PEER_SHARE = 0.85
-"""Before looking, this share of tips lies close to another needle's."""
-PEER_SPREAD_MM = 1.8
+STRANGERS = 3
+"""A tip lies near one of the others or else anywhere, which counts as this many more of them."""
+PEER_SPREAD_MM = 1.5
 LEAST_RADIUS_MM = 0.3
 
 
@@ -90,11 +89,14 @@ def signs_by_millimetre(lines: Sequence[Profile], depths_mm: Array) -> tuple[Arr
     blend = np.stack([np.interp(steps_mm, depths_mm, row) for row in np.eye(len(depths_mm))])
     own = np.stack([line.signs for line in lines]).transpose(2, 0, 1) @ blend
     evidence = np.stack([line.evidence for line in lines]).clip(0)
+    darkness = np.stack([line.darkness for line in lines]) @ blend
     scan = (
         np.log1p(evidence[:, ::-1].cumsum(axis=1)[:, ::-1]) @ blend / 3,  # What is still to come.
         np.log(np.gradient(depths_mm) @ blend),
         np.abs(steps_mm[:, None] - depths_mm).min(axis=1),
         1,  # Padding is 0, so this shows where the scan ends.
+        # Light comes back after a shadow. Darkness that lasts is more often the bladder.
+        np.minimum.accumulate(darkness[:, ::-1], axis=1)[:, ::-1],
     )
     return steps_mm, np.stack(np.broadcast_arrays(*own, *scan), dtype=np.float32)[None]
 
@@ -105,8 +107,7 @@ def tip_priors(chances: Array, is_clear: Array) -> Array:
     vague = np.exp(-(along_mm - along_mm[-1] + BEYOND_MM).clip(0) / BEYOND_FALL_MM)
     kernel = _normalised((1 + ((along_mm - along_mm[:, None]) / PEER_SPREAD_MM) ** 2) ** -2)
     others = is_clear & ~np.eye(len(chances), dtype=bool)
-    peers = others @ chances @ kernel / others.sum(axis=1, keepdims=True).clip(1)
-    return PEER_SHARE * peers + (1 - PEER_SHARE) * vague / vague.sum()
+    return _normalised(others @ chances @ kernel + STRANGERS * vague / vague.sum())
 
 
 def _tip(chances: Array, edges_mm: Array, last_mm: float, is_in_last_slice: bool) -> Tip:
@@ -118,7 +119,7 @@ def _tip(chances: Array, edges_mm: Array, last_mm: float, is_in_last_slice: bool
     back_mm, on_mm = np.hypot(ends_mm.clip(0), LEAST_RADIUS_MM).round(2).tolist()
     # How far past the scan a tip lies is only supposed, and must not count against a contour.
     beyond = 1.0 if is_in_last_slice else float(np.mean(draws_mm > last_mm))
-    range_mm = -back_mm, None if beyond >= MAYBE_BEYOND else on_mm
+    range_mm = -back_mm, None if beyond > 0.025 else on_mm
     return Tip(depth_mm, float(radius_mm), beyond > 0.5, range_mm)
 
 

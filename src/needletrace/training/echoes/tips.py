@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import torch
@@ -20,20 +21,20 @@ from needletrace.training.layers import exported
 from needletrace.training.loop import Progress, Schedule, channels_last, fit
 
 IMPLANTS = 260
-STEPS_AN_IMPLANT = 35
-RATE, WEIGHT_DECAY = 3e-3, 0.2
+STEPS_AN_IMPLANT, LESSONS_A_STEP = 14, 2
+RATE, WEIGHT_DECAY = 4e-3, 0.2
 START_MM = 26.0
 """Slices nearer the template seldom hold a tip, so they are not simulated."""
 EVERY_NTH_SLICE = (2, 3, 2, 5, 3)
 HIDDEN_SHARE = 0.2
 LABEL_SD_MM = 0.3
-CHANNELS = 32
+MEMBERS, CHANNELS = 2, 32
 
 Lesson = tuple[Array, Array]
 """One implant's input to the network, and the depths of its tips."""
 
 
-class TipNetwork(nn.Module):
+class Member(nn.Module):
     """Takes (1, signs, needles, depths) and gives (needles, depths). Needles are not mixed."""
 
     def __init__(self, signs: int) -> None:
@@ -52,6 +53,13 @@ class TipNetwork(nn.Module):
         return self.last(features)[0, 0]
 
 
+class TipNetwork(nn.ModuleList):
+    """The mean of members that each learnt alone, which is steadier than any of them."""
+
+    def forward(self, signs: Tensor) -> Tensor:
+        return torch.stack([member(signs) for member in self]).mean(0)
+
+
 def train_tip_network(implants: int, seed: int, progress: Progress) -> bytes:
     """The network as ONNX, for the shipped echo network."""
     lessons: list[Lesson] = []
@@ -60,27 +68,34 @@ def train_tip_network(implants: int, seed: int, progress: Progress) -> bytes:
         progress(number + 1, 2 * implants)
     rng = np.random.default_rng([seed, 7])
     torch.manual_seed(seed)
-    network = channels_last(TipNetwork(lessons[0][0].shape[1]))
+    network = channels_last(TipNetwork(Member(lessons[0][0].shape[1]) for _ in range(MEMBERS)))
 
     def loss_at(_: int) -> Tensor:
-        signs, tips_mm = lessons[rng.integers(len(lessons))]
-        middles_mm = np.arange(signs.shape[3] + BEYOND_MM) + 0.5
-        misses = (middles_mm - tips_mm[:, None]) / LABEL_SD_MM
-        truth = torch.from_numpy(-(misses**2) / 2).float().softmax(1)
-        # It learns only what the other needles' tips do not already say.
-        priors = tip_priors(truth.numpy(), np.ones(len(truth), bool))
-        logs = network(torch.from_numpy(signs).contiguous(memory_format=torch.channels_last))
-        logs = functional.pad(logs, (0, BEYOND_MM), "replicate")
-        return functional.cross_entropy(logs + torch.from_numpy(priors).float().log(), truth)
+        drawn = product(network, range(LESSONS_A_STEP))
+        return torch.stack(
+            [_loss(member, *lessons[rng.integers(len(lessons))]) for member, _ in drawn]
+        ).mean()
 
     schedule = Schedule(implants * STEPS_AN_IMPLANT, RATE, WEIGHT_DECAY)
-    fit(network, loss_at, schedule, lambda done, total: progress(total + done, 2 * total))
+    with torch.backends.mkldnn.flags(enabled=False):  # It sets itself up anew for each shape.
+        fit(network, loss_at, schedule, lambda done, total: progress(total + done, 2 * total))
     return exported(
         network,
         {"signs": torch.from_numpy(lessons[0][0])},
         output_names=["logs"],
         dynamic_axes={"signs": {2: "needles", 3: "depths"}, "logs": {0: "needles", 1: "depths"}},
     )
+
+
+def _loss(member: nn.Module, signs: Array, tips_mm: Array) -> Tensor:
+    middles_mm = np.arange(signs.shape[3] + BEYOND_MM) + 0.5
+    misses = (middles_mm - tips_mm[:, None]) / LABEL_SD_MM
+    truth = torch.from_numpy(-(misses**2) / 2).float().softmax(1)
+    # It learns only what the other needles' tips do not already say.
+    priors = tip_priors(truth.numpy(), np.ones(len(truth), bool))
+    logs = member(torch.from_numpy(signs).contiguous(memory_format=torch.channels_last))
+    logs = functional.pad(logs, (0, BEYOND_MM), "replicate")
+    return functional.cross_entropy(logs + torch.from_numpy(priors).float().log(), truth)
 
 
 def _lessons(number: int, rng: Generator) -> Iterator[Lesson]:
