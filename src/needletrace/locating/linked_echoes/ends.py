@@ -16,6 +16,8 @@ from needletrace.locating.linked_echoes.profiles import Profile
 PLAIN_EVIDENCE = 1.0
 SHARPNESS = 1.6
 """Without it, ranges that are meant to hold 95 tips in 100 hold 99."""
+UNSEEN_COST_PER_MM, FADE_MM = 0.3, 10.0
+"""The network sees too short a stretch to know that a needle has long been out of sight."""
 BEYOND_MM, BEYOND_FALL_MM = 15, 3.0
 """How far past the last slice a tip may lie, and how fast that becomes unlikely."""
 IN_SIGHT_LOGIT = 1.0
@@ -69,18 +71,29 @@ def find_tips(lines: Sequence[Profile], depths_mm: Array, is_clear: Array) -> li
     # Nobody doubts a needle between its first echo and its middle one, however long the gaps.
     middles_mm = np.array([np.median(depths_mm[line.seen]) for line in lines])
     logs = np.where(starts_mm + 1 > middles_mm[:, None], logs.astype(float), -np.inf)
+    logs -= UNSEEN_COST_PER_MM * np.stack(
+        [_unseen_mm(line, depths_mm, starts_mm) for line in lines]
+    )
     likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
     # Nothing is seen past the last slice, so every place there suits the image as well as it does.
     likelihoods = np.pad(likelihoods, ((0, 0), (0, BEYOND_MM)), "edge")
     chances = np.zeros_like(likelihoods)
     for _ in range(1 + PEER_ROUNDS):
         chances = _normalised(likelihoods * tip_priors(chances, is_clear))
-    chances = _normalised(chances**SHARPNESS)
+    # Where the scan stops short of most tips, a needle that is lost near its end may go on too.
+    if chances[is_clear, -BEYOND_MM - 1 :].sum() < is_clear.sum() * 2 / 3:
+        chances = _normalised(chances**SHARPNESS)
     edges_mm = starts_mm[0] + np.arange(chances.shape[1] + 1)
     return [
         _tip(each, edges_mm, depths_mm[-1], bool(line.logits[-1] > IN_SIGHT_LOGIT))
         for each, line in zip(chances, lines, strict=True)
     ]
+
+
+def _unseen_mm(line: Profile, depths_mm: Array, steps_mm: Array) -> Array:
+    """How far the needle would have run through lit tissue since its last echo, past a fade."""
+    is_past = steps_mm > depths_mm[line.seen][-1] + FADE_MM
+    return (is_past * (1 - np.interp(steps_mm, depths_mm, line.darkness))).cumsum()
 
 
 def signs_by_millimetre(lines: Sequence[Profile], depths_mm: Array) -> tuple[Array, Array]:
