@@ -45,7 +45,7 @@ def forbidden_imports(part, source):
         target = rest.partition(".")[0] if rest.partition(".")[0] in DEPTH else "jobs"
         if top == "needletrace" and target != part and DEPTH[target] <= DEPTH[part]:
             yield name
-        if top == "torch" and part != "training":
+        if top in ("torch", "scipy") and part != "training":
             yield name
 
 

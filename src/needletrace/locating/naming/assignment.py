@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import lap
 import numpy as np
 
 from needletrace.core.arrays import Array
@@ -113,8 +114,6 @@ def _shifts(reach_mm: float) -> Array:
 def solve(costs: Array) -> tuple[float, Array]:
     """The least total, and each row's column."""
     places = costs.argmin(axis=1)
-    if len(set(places)) < len(places):  # Seldom, which spares the half second that SciPy takes.
-        from scipy.optimize import linear_sum_assignment
-
-        _, places = linear_sum_assignment(costs)
+    if len(set(places)) < len(places):
+        _, places, _ = lap.lapjv(costs, extend_cost=True)
     return float(costs[np.arange(len(costs)), places].sum()), places
