@@ -28,4 +28,4 @@ def run_and_save[Made: Result](
             result.write_report(staging / REPORT_HTML)
     if Path(out, CORRECTIONS_JSON).exists():
         result = kind.load(out)
-    return replace(result, warnings=(*result.warnings, *notes))  # type: ignore[type-var]
+    return replace(result, warnings=(*result.warnings, *notes))  # type: ignore[arg-type]

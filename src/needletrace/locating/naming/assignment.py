@@ -71,7 +71,7 @@ def assign(
         return (_TAIL_DEGREES + 2) / 2 * misfits + 2 * np.log(scatter_mm / scatters_mm[0])
 
     # Each needle's nearest place bounds a case's total, so that few cases need solving.
-    cases = []
+    cases: list[tuple[float, float, tuple[int, int, int]]] = []
     for guess, own in enumerate(offsets):
         nearest_mm2 = np.abs(own - shifts[:, None, None]).min(axis=2, keepdims=True) ** 2
         for scatter, scatter_mm in enumerate(scatters_mm):

@@ -127,7 +127,7 @@ def _simulated(rng: Generator) -> tuple[Sequence[Needle], Echoes | None]:
     # Far from the small seeds that tests and benchmarks use.
     implant = simulate_rescan(int(rng.integers(2**32, 2**62)), {}, START_MM, settings)
     stack = stack_across(implant.volume, "slices")
-    return implant.needles, stack and find_echoes(stack)
+    return implant.needles, find_echoes(stack) if stack else None
 
 
 def _hidden(echoes: Echoes, needles: Sequence[Needle], tips_mm: Array, rng: Generator) -> Echoes:
