@@ -7,9 +7,10 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # With torch, the tools come to several gigabytes, which uv installs far sooner than pip.
 UV := $(BIN)/uv --quiet --no-python-downloads
 
-# The scripts whose tables are in the manual. For one alone: make bench BENCHMARKS=real_2d
-BENCHMARKS := real_2d simulated_clips compare_2d speed_2d adaptation out_of_plane steering live \
-	compare_3d simulated_3d stress_3d naming_3d check_3d speed_3d review_edits viewer_speed
+# The scripts whose tables are in the manual. Those that time nothing run two at once.
+UNTIMED := real_2d simulated_clips simulated_3d check_3d stress_3d naming_3d steering
+TIMED := compare_2d speed_2d out_of_plane live compare_3d speed_3d review_edits viewer_speed adaptation
+EACH_SCRIPT := -I{} env NEEDLETRACE_WRITE_DOCS=1 $(BIN)/python benchmarks/{}.py
 
 .PHONY: demo test lint installs bench
 
@@ -27,10 +28,10 @@ lint: .venv/has-tools
 installs: $(BIN)/uv
 	.ci/check-installs $(abspath $(BIN)/uv)
 
+# Rewrites the manual's tables. For a part: make bench UNTIMED=real_2d TIMED=
 bench: .venv/has-tools build/csrt/cv2
-	for name in $(BENCHMARKS); do \
-		NEEDLETRACE_WRITE_DOCS=1 $(BIN)/python benchmarks/$$name.py || exit; \
-	done
+	printf '%s\n' $(UNTIMED) | xargs -P 2 $(EACH_SCRIPT)
+	printf '%s\n' $(TIMED) | xargs $(EACH_SCRIPT)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Python 3.14 is needed. Name it, as in: make PYTHON=/usr/bin/python3.14")'

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 CHECKOUT = Path(__file__).resolve().parents[1]
 LEFT_OUT = (
     "sma-muscle",
@@ -95,7 +97,8 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
         print(lines[-1], flush=True)
     print()
     if os.environ.get("NEEDLETRACE_WRITE_DOCS"):
-        _replace_in_docs(title, "\n".join(lines) + "\n")
+        with FileLock(CHECKOUT / "docs.lock"):  # Two scripts may be writing one page.
+            _replace_in_docs(title, "\n".join(lines) + "\n")
 
 
 def _replace_in_docs(title: str, table: str) -> None:
