@@ -1,7 +1,17 @@
-"""How many processor cores this process may use."""
+"""The processor cores that this process may use."""
 
 import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+MOST_THREADS = 8
 
 
 def usable_cores() -> int:
     return os.process_cpu_count() or 1
+
+
+def on_all_cores[Item, Made](work: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
+    """For work on arrays, which lets other threads run."""
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as threads:
+        return list(threads.map(work, items))

@@ -107,12 +107,18 @@ def to_grey(image: Pixels, name: object = "A frame", scale: GreyScale | None = N
     return np.ascontiguousarray(image)
 
 
+def narrowed(values: Pixels) -> Pixels:
+    """As 8 bits, if that loses nothing."""
+    is_wide = values.dtype.kind in "iu" and values.dtype != np.uint8
+    return (
+        values.astype(np.uint8) if is_wide and 0 <= values.min() <= values.max() < 256 else values
+    )
+
+
 def volume_to_grey(values: Pixels) -> Pixels:
     """(slice, row, column) values as 8-bit grey. Those that already fit are kept as they are."""
-    if values.dtype == np.uint8:
+    if (values := narrowed(values)).dtype == np.uint8:
         return values
-    if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 256:
-        return values.astype(np.uint8)
     scale, grey = GreyScale(stretched=True), np.empty(values.shape, np.uint8)
     scale.hold(values)
     for index, plane in enumerate(values):  # A slice at a time, to keep floats out of memory.

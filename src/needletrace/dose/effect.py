@@ -1,11 +1,13 @@
 """What the found needles do to the dose that each structure gets."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from needletrace.core.arrays import Array
 from needletrace.core.check import DoseEffect, StructureDose
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.treatment import Dwells, Export, Treatment
 from needletrace.dose.field import dose_gy
 from needletrace.dose.moving import MovedChannel
@@ -83,13 +85,14 @@ def dose_effect(
     prescription_gy = treatment.prescription_gy
     filled = [(each, fill(each)) for each in export.structures]
     kept = [(each, points) for each, points in filled if points and points.volume_cc < LARGEST_CC]
-    planned = [dose_gy(source, treatment.dwells, points.points_mm) for _, points in kept]
+    fillings = [points for _, points in kept]
+    planned = on_all_cores(lambda each: dose_gy(source, treatment.dwells, each.points_mm), fillings)
+    found = on_all_cores(partial(_found_doses, source, channels), fillings)
     typical_gy = prescription_gy or max((float(np.median(each)) for each in planned), default=1.0)
     step_gy = round(HISTOGRAM_PRESCRIPTIONS * typical_gy / HISTOGRAM_STEPS, 4)
     levels_gy = step_gy * np.arange(HISTOGRAM_STEPS + 1)
     structures = {}
-    for (structure, points), before in zip(kept, planned, strict=True):
-        after = _found_doses(source, channels, points)
+    for (structure, points), before, after in zip(kept, planned, found, strict=True):
         figures = [measures(each, points.volume_cc, prescription_gy) for each in after]
         spreads = {
             name: [v for each in figures if (v := each[name]) is not None] for name in figures[0]

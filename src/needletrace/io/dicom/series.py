@@ -12,7 +12,7 @@ from pydicom import Dataset
 
 from needletrace.core.arrays import Array, Pair, Pixels, Points
 from needletrace.core.errors import InputError
-from needletrace.core.images import to_grey, volume_to_grey
+from needletrace.core.images import narrowed, to_grey, volume_to_grey
 from needletrace.core.volume import Volume
 from needletrace.io.dicom.calibration import tissue_regions
 from needletrace.io.dicom.clip import B_MODE, data_type, decoded_frames, frame_items, reading_dicom
@@ -267,7 +267,9 @@ def _decode(slices: list[Slice]) -> Array:
             frames = decoded_frames(path)
             for frame in range(last + 1):
                 pixels = next(frames)
-                planes[path, frame] = to_grey(pixels, path) if pixels.ndim == 3 else pixels
+                planes[path, frame] = (
+                    to_grey(pixels, path) if pixels.ndim == 3 else narrowed(pixels)
+                )
     stack = [planes.pop((piece.path, piece.frame)) for piece in slices]
     with reading_dicom(slices[0].path):
         scales = [_rescale(piece) for piece in slices]

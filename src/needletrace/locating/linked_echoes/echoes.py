@@ -1,6 +1,5 @@
 """Scores needle echoes in every slice of a stack."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair, Pixels
-from needletrace.core.cpu import usable_cores
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.errors import InputError
 from needletrace.detection.runner import WEIGHTS, Model, load_model
 from needletrace.locating.linked_echoes.beams import BeamGrid, grey_table
@@ -22,7 +21,6 @@ from needletrace.locating.linked_echoes.probe import likely_probes
 from needletrace.locating.stack import Stack
 
 ECHO_NETWORK = WEIGHTS / "echoes.onnx"
-MOST_THREADS = 8
 FAINTEST_LOGIT = -4.5
 MOST_ECHOES_A_SLICE = 120
 NOWHERE = 1e6 + 0j
@@ -97,8 +95,7 @@ def _peaks(network: Model, grid: BeamGrid, unrolled: Array) -> tuple[Array, Arra
         [[planes]] = network.run(slices=cv2.LUT(image, table)[None, None])
         return _local_maxima(*planes)
 
-    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as threads:
-        found = list(threads.map(peaks_of, unrolled))
+    found = on_all_cores(peaks_of, unrolled)
     shape = len(found), max(1, *(len(values) for _, _, values in found))
     places, logits = np.full(shape, NOWHERE), np.full(shape, -20.0)
     for index, (rows, columns, values) in enumerate(found):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from needletrace.core.check import Check, DoseEffect, measure_rows
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.treatment import Export
 from needletrace.dose.effect import found_dwells
 from needletrace.dose.moving import move_channels
@@ -28,7 +29,7 @@ def write_check_report(
         gap_mm = export.plan.short_of_tip_mm(check.settings.dead_space_mm) or 0.0
         dwells["found"] = found_dwells(move_channels(export, check.found, check.needles, gap_mm))
     drawings = SliceDrawings(export, check.found)
-    slices = [*drawings.slices(pictures, dwells, source, dose.prescription_gy if dose else None)]
+    slices = drawings.slices(pictures, dwells, source, dose.prescription_gy if dose else None)
     rows = {name: measure_rows(each) for name, each in dose.structures.items()} if dose else {}
     write_page(
         path,
@@ -37,7 +38,9 @@ def write_check_report(
         check=check,
         source=source,
         measures=rows,
-        strips={each.id: strip_picture(export.volume, each.path_mm) for each in check.found},
+        strips=dict(
+            on_all_cores(lambda e: (e.id, strip_picture(export.volume, e.path_mm)), check.found)
+        ),
         strip_box=STRIP_BOX,
         verdicts={each.id: each.verdict for each in check.needles},
         colours={e.name: COLOURS[at % len(COLOURS)] for at, e in enumerate(export.structures)},

@@ -1,16 +1,16 @@
 """What is drawn on each slice of a check, as SVG paths in the slice's own millimetres."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Points
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.curve import path_length, resample
 from needletrace.core.needle import Needle
 from needletrace.core.treatment import Dwells, Export
-from needletrace.core.volume import Volume
 from needletrace.dose.field import dose_gy
 from needletrace.dose.source import Source
 from needletrace.viewer.pictures import Picture
@@ -46,18 +46,18 @@ class SliceDrawings:
         dwells: Mapping[str, Dwells],
         source: Source | None,
         prescription_gy: float | None,
-    ) -> Iterator[dict[str, Any]]:
+    ) -> list[dict[str, Any]]:
         """`dwells` has the "planned" and the "found" ones, where they are known."""
         volume = self._volume
         stride = -(-len(volume.voxels) // _MOST_SLICES)
         outlines = [[*map(self._placed, each.outlines_mm)] for each in self._export.structures]
         placed = {kind: self._placed(each.positions_mm) for kind, each in dwells.items()}
-        for picture in pictures:
-            if (at := picture.index) % stride:
-                continue
+        dosed = dwells if source and prescription_gy else {}
+
+        def drawn(picture: Picture) -> dict[str, Any]:
+            at = picture.index
             corners_mm = (np.reshape(picture.box, (2, 2)) - 0.5) * self._pixel_mm
-            dosed = dwells if source and prescription_gy else {}
-            yield {
+            return {
                 "number": at + 1,
                 "position_mm": float(volume.slice_origins_mm[at] @ volume.normal),
                 "image": data_url(picture.jpeg),
@@ -79,6 +79,8 @@ class SliceDrawings:
                 },
             }
 
+        return on_all_cores(drawn, (each for each in pictures if each.index % stride == 0))
+
     def _placed(self, points_mm: Points) -> Array:
         """As (slice, millimetres right, millimetres down)."""
         return self._volume.mm_to_index(points_mm)[:, [0, 2, 1]] * [1, *self._pixel_mm]
@@ -86,12 +88,15 @@ class SliceDrawings:
     def _isodoses(
         self, at: int, dwells: Dwells, source: Source, prescription_gy: float
     ) -> list[str]:
-        right, down = np.meshgrid(
-            *map(np.arange, self._low_mm, self._high_mm, [_DOSE_STEP_MM] * 2, strict=True)
+        volume = self._volume
+        right, down = map(np.arange, self._low_mm, self._high_mm, [_DOSE_STEP_MM] * 2, strict=True)
+        across, along = (
+            np.array([volume.column_step_mm, volume.row_step_mm]) / self._pixel_mm[:, None]
         )
-        doses = dose_gy(source, dwells, _in_slice(self._volume, at, right.ravel(), down.ravel()))
+        grid = volume.slice_origins_mm[at] + right[:, None] * across + down[:, None, None] * along
+        doses = dose_gy(source, dwells, grid.reshape(-1, 3))
         # The logarithm is what interpolates well beside a source.
-        logs = np.log(doses.reshape(right.shape) + 1e-6)
+        logs = np.log(doses.reshape(grid.shape[:2]) + 1e-6)
         logs = cv2.resize(logs, None, fx=_SMOOTHING, fy=_SMOOTHING, interpolation=cv2.INTER_LINEAR)
         lines = []
         for percent in ISODOSE_PERCENTS:
@@ -100,12 +105,6 @@ class SliceDrawings:
             cells = ((cv2.approxPolyDP(r, 0.8, True)[:, 0] + 0.5) / _SMOOTHING - 0.5 for r in rings)
             lines.append(_path(self._low_mm + each * _DOSE_STEP_MM for each in cells))
         return lines
-
-
-def _in_slice(volume: Volume, at: int, right_mm: Array, down_mm: Array) -> Points:
-    x_mm, y_mm = volume.pixel_spacing_mm
-    indices = np.column_stack([np.full(len(right_mm), at), down_mm / y_mm, right_mm / x_mm])
-    return volume.index_to_mm(indices)
 
 
 def _dense(path_mm: Points) -> Points:
