@@ -26,7 +26,8 @@ JUMP, TOP_SPEED, USUAL_SPEED = 0.05, 0.8, 0.15
 HINT_REACH = 0.08
 SETTLING_S = 0.15
 SMOOTHING_S = 0.4
-_SECTOR_LIFE_S = 0.5
+# The sector is sought often at first, and then seldom.
+_SURVEY_GAPS_S = (0.25, 2.0)
 _MAX_WINDOW_FRAMES = 256
 
 
@@ -58,7 +59,7 @@ class OutOfPlane(Method):
         self._needs_hint = setup.entry_px is not None
         self._lock: _Lock | None = None
         self._sector: Sector | None = None
-        self._sector_s = -math.inf
+        self._next_survey_s, self._survey_gap_s = -math.inf, _SURVEY_GAPS_S[0]
 
     def update(self, frame: Frame) -> Sighting:
         now_s = frame.time_s or 0.0
@@ -68,9 +69,8 @@ class OutOfPlane(Method):
         if self._lock and now_s - self._lock.seen_s > COAST_S:
             self._hint_px = self._lock.centre_px if self._lock.is_vouched_for else None
             self._lock = None
-        lock = self._lock = self._continued(spots, now_s, size_px) or self._acquired(
-            spots, now_s, size_px
-        )
+        lock = self._continued(spots, now_s, size_px) or self._acquired(spots, now_s, size_px)
+        self._lock = lock
         if lock is None:
             return Sighting("absent", min(_belief(spots[0]), 0.4) if spots else 0.0)
         point, radius_px, confidence = lock.centre_px[None], lock.spot.radius_px, _belief(lock.spot)
@@ -102,11 +102,12 @@ class OutOfPlane(Method):
 
     def _sector_of(self, pixels: Pixels, now_s: float) -> Sector:
         """Black parts of a sector look like the screen, so what was ever seen of it is kept."""
-        if self._sector is None or now_s - self._sector_s > _SECTOR_LIFE_S:
+        if self._sector is None or now_s > self._next_survey_s:
             new, old = find_sector(pixels), self._sector
             if old is not None:
                 new = Sector(box_round([old.box, new.box]), new.mask | old.mask)
-            self._sector, self._sector_s = new, now_s
+            self._sector, self._next_survey_s = new, now_s + self._survey_gap_s
+            self._survey_gap_s = min(2 * self._survey_gap_s, _SURVEY_GAPS_S[1])
         return self._sector
 
     def _continued(self, spots: list[Spot], now_s: float, size_px: int) -> _Lock | None:

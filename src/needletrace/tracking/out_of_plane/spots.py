@@ -20,8 +20,6 @@ SHIPPED_SPOTS = WEIGHTS / "spots.onnx"
 CELLS = 240
 PATCH_CELLS = 48
 _PEAKS = 32
-JUDGED_PEAKS = 14
-"""The network has not learnt what tissue looks like among the weaker ones."""
 _ECHO_REACH = np.array([28, 14])
 _GREY_NOISE = 14.0
 _EDGE_CELLS = 5
@@ -53,15 +51,14 @@ def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> li
     if not len(peaks):
         return []
     log_odds = network.run(patches=patches.astype(np.float32), rises=rises)[0]
-    # In water or gel any speck looks like a needle, and only its strength tells it from one.
+    # In water or gel any speck looks like a needle, so those that another outshines lose odds.
     standing = (rises[:, 0] / (rises[:, 1] + _GREY_NOISE) - _ORDINARY_STANDING).clip(0)
-    log_odds = log_odds + _ODDS_A_STANDING * (2 * standing - standing.max())
-    log_odds[JUDGED_PEAKS:] = -np.inf
+    log_odds = log_odds + _ODDS_A_STANDING * (standing - standing.max())
     peaks_px = ((peaks + 0.5) * cell_px + (left, top)).astype(int)
     spots = []
     for index in _separate(peaks, log_odds)[:count]:
         if log_odds[index] > LEAST_LOG_ODDS and not _is_drawn(pixels, peaks_px[index], cell_px):
-            centre, spread = _core(grey, peaks[index])
+            centre, spread = _core(grey, peaks[index], rises[index, 1])
             centre_px = (centre + 0.5) * cell_px - 0.5 + (left, top)
             radius_px = (spread + 2) * float(cell_px.mean())
             spots.append(Spot(centre_px, radius_px, float(log_odds[index])))
@@ -116,13 +113,14 @@ def _separate(peaks: Array, log_odds: Array) -> list[int]:
     return kept
 
 
-def _core(grey: Array, peak: Array) -> tuple[Array, float]:
+def _core(grey: Array, peak: Array, tissue_rise: float) -> tuple[Array, float]:
     """The centre and spread of the echo's energy. Its brightest pixel jumps about with speckle."""
     left, top = np.maximum(peak - _ECHO_REACH, 0)
     right, bottom = peak + _ECHO_REACH + 1
     patch = grey[top:bottom, left:right]
-    level = np.median(patch)
-    seed = peak[1] - top, peak[0] - left
+    seed, level = (peak[1] - top, peak[0] - left), np.median(patch)
+    # Tissue that touches the spot must not drag it away.
+    level += min(max(tissue_rise - _GREY_NOISE, 0), 0.7 * max(patch[seed] - level, 0))
     height = (patch - level).clip(0) / max(patch[seed] - level, 1)
     _, parts = cv2.connectedComponents((height > 0.3).view(np.uint8))
     # Grey levels are log-compressed, so a high power of them is closer to the echo's energy.
@@ -130,4 +128,4 @@ def _core(grey: Array, peak: Array) -> tuple[Array, float]:
     if moments["m00"] <= 0:
         return peak.astype(float), 1.0
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + (left, top)
-    return centre, math.sqrt((moments["mu20"] + moments["mu02"]) / (2 * moments["m00"]))
+    return centre, math.sqrt(max(moments["mu20"] + moments["mu02"], 0) / (2 * moments["m00"]))
