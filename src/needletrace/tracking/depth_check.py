@@ -43,7 +43,7 @@ class DepthCheck:
         self._step_start: _Mark | None = None
         self._stride_start: _Mark | None = None
         self._marks: deque[_Mark] = deque(maxlen=_MARKS)
-        """Where the last few steps of a tip that shows ended. One that stalls adds none."""
+        """The ends of the last few steps that tip and log took together."""
 
     @property
     def is_wrong(self) -> bool:
@@ -98,9 +98,10 @@ class DepthCheck:
             self._step_start = self._stride_start = None
         last, self._last = self._last or now, now
         self._step_start = self._step_start or now
-        if abs(_moved_mm(self._step_start, now).real) >= _MARK_STEP_MM:
+        if abs(step_mm := _moved_mm(self._step_start, now).real) >= _MARK_STEP_MM:
+            if abs(now.depth_mm - self._step_start.depth_mm - step_mm) < STRIDE_SLACK_MM:
+                self._marks.append(now)
             self._step_start = now
-            self._marks.append(now)
         start = self._stride_start = self._stride_start or now
         moved_mm = _moved_mm(start, now).real
         if abs(moved_mm) >= STRIDE_MM:
