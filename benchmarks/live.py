@@ -7,8 +7,6 @@ Run: python benchmarks/live.py [--seconds 600 --only recording]
 """
 
 import argparse
-import os
-import resource
 import socket
 import subprocess
 import tempfile
@@ -73,7 +71,6 @@ def measure(
     answered_s: dict[int, float] = {}
     tips: set[int] = set()
     memory_mb: list[float] = []
-    cpu_before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     with socket.create_server(("127.0.0.1", 0)) as scanner:
         source = f"igtl://127.0.0.1:{scanner.getsockname()[1]}"
         command = [*NEEDLETRACE, "live", source, "--serve", "0", *options]
@@ -97,15 +94,12 @@ def measure(
         finally:
             process.terminate()
             process.wait()
-    cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu_before_s
     latencies_ms = [1000 * (answered_s[key] - sent_s[key]) for key in sent_s.keys() & answered_s]
     return [
-        len(sent_s),
         len(sent_s) - len(latencies_ms),
         percent(len(tips & sent_s.keys()) / len(latencies_ms)),
         *np.percentile(latencies_ms, [50, 99, 100]).tolist(),
-        1000 * cpu_s / (len(latencies_ms) + WARM_UP_S * FPS),
-        " / ".join(f"{size:.0f}" for size in memory_mb),
+        "/".join(f"{size:.0f}" for size in memory_mb),
     ]
 
 
@@ -123,11 +117,8 @@ def main() -> None:
     parser.add_argument("--only", choices=CASES)
     arguments = parser.parse_args()
     print_table(
-        f"Live at {FPS} frames a second, 640 x 480, {arguments.seconds} s, {os.cpu_count()} cores",
-        [
-            *("Case", "Frames", "Skipped", "With a tip", "Median, ms", "99%, ms", "Worst, ms"),
-            *("CPU ms a frame, with start-up", "MB early / halfway / at the end"),
-        ],
+        "Latency",
+        ["Case", "Skipped", "With a tip", "Median, ms", "99%", "Worst", "MB, early/midway/last"],
         rows([arguments.only] if arguments.only else CASES, arguments.seconds),
     )
 

@@ -6,12 +6,11 @@ Run: python benchmarks/out_of_plane.py
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 import cv2
 import numpy as np
 from changes import CHANGES
-from harness import LEFT_OUT, percent, print_table, shared_data, timed
+from harness import LEFT_OUT, percent, print_table, shared_data
 
 from needletrace import Estimate, Tracker
 from needletrace.core.arrays import Array
@@ -32,43 +31,27 @@ def tips_of(estimates: Sequence[Estimate]) -> Array:
 
 
 def error_cells(tips_px: Array, truth_px: Array) -> list[float]:
-    """Median and 90th percentile less the median offset, less the mean, and once settled."""
+    """Median and 90th percentile less the median offset, and the latter once settled."""
 
-    def summary(misses_mm: Array, offset_mm: Array) -> list[float]:
-        errors_mm = np.nan_to_num(np.hypot(*(misses_mm - offset_mm).T), nan=1e3)
-        return np.percentile(errors_mm, [50, 90]).round(2).tolist()
+    def summary(misses_mm: Array) -> list[float]:
+        errors_mm = np.hypot(*(misses_mm - np.nanmedian(misses_mm, axis=0)).T)
+        return np.percentile(np.nan_to_num(errors_mm, nan=1e3), [50, 90]).round(2).tolist()
 
     misses_mm = (tips_px - truth_px) * SPACING_MM
     settled_mm = misses_mm[SENSOR_SETTLED * len(misses_mm) // 613 :]
-    return [
-        *summary(misses_mm, np.nanmedian(misses_mm, axis=0)),
-        *summary(misses_mm, np.nanmean(misses_mm, axis=0)),
-        *summary(settled_mm, np.nanmedian(settled_mm, axis=0)),
-    ]
+    return [*summary(misses_mm), summary(settled_mm)[1]]
 
 
-def against_sensor(folder: Path) -> Iterator[Sequence[object]]:
-    frames, labels = list(open_clip(folder / "video.mp4")), read_labels(folder / "labels.csv")
-    truth_px = np.array([label.tip_px for label in labels])
-    tracker = Tracker(view="out-of-plane")
+def against_sensor(frames: Sequence[Frame], truth_px: Array) -> Iterator[Sequence[object]]:
     for name, causal in ("default", False), ("`--causal`", True):
-        with timed() as cost:
-            estimates = list(tracker.follow(frames, causal=causal))
-        seen = np.mean([each.status == "seen" for each in estimates])
-        cells = error_cells(tips_of(estimates), truth_px)
-        yield name, *cells, percent(seen), 1000 * cost.cpu_s / len(frames)
+        estimates = list(Tracker(view="out-of-plane").follow(frames, causal=causal))
+        yield name, *error_cells(tips_of(estimates), truth_px), seen_share(estimates)
     blobs = [cv2.minMaxLoc(cv2.GaussianBlur(each.pixels[30:], (0, 0), 4))[3] for each in frames]
-    yield "brightest blob", *error_cells(np.array(blobs), truth_px), None, None
-    copy_px = truth_px.copy()
-    copy_px[:SENSOR_SETTLED] = truth_px[SENSOR_SETTLED]
-    yield (
-        "the sensor itself, held still until it settles",
-        *error_cells(copy_px, truth_px),
-        None,
-        None,
-    )
-    for name in STRESSES:
-        yield name, *stressed(name, frames[::3], labels[::3], truth_px[::3]), None
+    yield "brightest blob", *error_cells(np.array(blobs), truth_px), None
+
+
+def seen_share(estimates: Sequence[Estimate]) -> str:
+    return percent(float(np.mean([each.status == "seen" for each in estimates])))
 
 
 def stressed(
@@ -79,8 +62,8 @@ def stressed(
 
     stream = (Frame(changed(at).pixels, frame.time_s) for at, frame in enumerate(frames))
     estimates = list(Tracker(view="out-of-plane").follow(stream))
-    seen = np.mean([each.status == "seen" for each in estimates])
-    return *error_cells(changed(0).to_original(tips_of(estimates)), truth_px), percent(seen)
+    tips_px = changed(0).to_original(tips_of(estimates))
+    return name, *error_cells(tips_px, truth_px), seen_share(estimates)
 
 
 def with_spot(pixels: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -132,10 +115,12 @@ def needle_free_sets() -> Iterator[tuple[str, list[Array]]]:
 
 def main() -> None:
     if folder := shared_data("needles/out-of-plane"):
-        kinds = "less median offset", "less mean offset", f"from frame {SENSOR_SETTLED}"
-        errors = [f"{figure}, {kind}" for kind in kinds for figure in ("Median", "90%")]
-        columns = ["", *errors, "Seen", "CPU ms a frame"]
-        print_table("Error against the sensor, mm", columns, against_sensor(folder))
+        frames, labels = list(open_clip(folder / "video.mp4")), read_labels(folder / "labels.csv")
+        truth_px = np.array([label.tip_px for label in labels])
+        columns = ["Tracked", "Median, mm", "90%", f"90% from frame {SENSOR_SETTLED}", "`seen`"]
+        print_table("Error against a sensor", columns, against_sensor(frames, truth_px))
+        rows = (stressed(name, frames[::3], labels[::3], truth_px[::3]) for name in STRESSES)
+        print_table("The same recording, changed", columns, rows)
     print_table(
         "Spots in tissue",
         ["Set", "Images", "False alarms", "Spot found", "Wrong spot", "Found with `--entry`"],
