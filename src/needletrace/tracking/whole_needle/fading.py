@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-_LEAST_FADE, _LEAST_GAIN, _SCATTERS = 0.1, 0.18, 6.0
+_LEAST_FADE, _LEAST_GAIN, _SCATTERS = 0.1, 0.18, 3.0
 _FEWEST_KNOWN = 6
 
 
