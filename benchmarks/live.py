@@ -17,6 +17,7 @@ from itertools import cycle
 
 import numpy as np
 from harness import NEEDLETRACE, percent, print_table
+from out_of_plane import with_spot
 
 from needletrace.core.arrays import Array
 from needletrace.io.igtl.content import image_message
@@ -108,6 +109,9 @@ def rows(cases: Sequence[str], seconds: int) -> Iterator[list]:
     with tempfile.TemporaryDirectory() as folder:
         options = [], ["--out", folder], ["--view", "out-of-plane"]
         for case in cases:
+            if case == "out-of-plane":
+                spot = with_spot(images[0], np.random.default_rng(0))[0] - images[0].astype(int)
+                images = [(each + spot).clip(0, 255).astype(np.uint8) for each in images]
             yield [case, *measure(options[CASES.index(case)], images, placement, seconds)]
 
 
