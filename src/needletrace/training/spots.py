@@ -14,13 +14,17 @@ from needletrace.simulation.imaging.backgrounds import Background, invented
 from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.painting.cross_section import paint_cross_section
 from needletrace.simulation.painting.grounds import draw_ground
-from needletrace.tracking.out_of_plane.spots import CELLS, PATCH_CELLS, peaks_and_patches
+from needletrace.tracking.out_of_plane.spots import (
+    CELLS,
+    JUDGED_PEAKS,
+    PATCH_CELLS,
+    peaks_and_patches,
+)
 from needletrace.training.layers import Block, exported
 from needletrace.training.loop import Progress, Schedule, channels_last, fit, quick_precision
 
 STEPS = 6000
 _BATCH_SIZE, _PICTURES_A_STEP = 192, 1.5
-_RISE_A_TURN = 25.0
 _FALSE_ALARMS = 0.02
 """Of needle-free pictures that it has not learnt from, at log odds of 0."""
 
@@ -52,8 +56,6 @@ def train_spot_network(
     pictures = (_patches(Draws(seed, at, 6), known, needles=2) for at in range(count))
     patches, rises, is_needle = map(np.concatenate, zip(*pictures, strict=True))
     needles, others = np.flatnonzero(is_needle), np.flatnonzero(~is_needle)
-    # Every peak has its turn, but strong ones pass for needles most, so they come up more often.
-    others = others.repeat(np.ceil((rises[others, 0] / _RISE_A_TURN) ** 2).astype(int))
     misleading = others[:0]
 
     def loss_at(step: int) -> Tensor:
@@ -96,8 +98,6 @@ def _patches(
         shape = np.array([photo.aspect, 1]) / max(photo.aspect, 1)
         size = np.rint(shape * CELLS * draw.scale(0.9, 1.3)).astype(int).tolist()
         grey = cv2.resize(photo.pixels, size, interpolation=cv2.INTER_AREA) / np.float32(255)
-        if draw.chance(0.3):  # Some scanners are so bright that a needle has little room to rise.
-            grey = cv2.pow(grey, draw.scale(0.55, 1))
         inside = cv2.resize(photo.imaged, size) // 255
     else:
         ground = draw_ground(draw, backgrounds)
@@ -111,5 +111,8 @@ def _patches(
         cells = np.maximum(cells, draw_annotations(draw, cells.shape, None))
     _, peaks, patches, rises = peaks_and_patches(cells * inside, inside)
     distances = np.linalg.norm(peaks[:, None] - centres, axis=2).min(axis=1, initial=np.inf)
-    kept = (distances < 5) | (distances > 24)  # A needle's own lobes and tail are neither.
+    # A needle's own lobes and tail are neither, and the weaker peaks teach little.
+    kept = (distances < 5) | (distances > 24) & (
+        np.arange(len(peaks)) < (JUDGED_PEAKS if needles else 99)
+    )
     return patches[kept], rises[kept], distances[kept] < 5

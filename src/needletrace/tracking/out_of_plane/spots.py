@@ -20,8 +20,8 @@ SHIPPED_SPOTS = WEIGHTS / "spots.onnx"
 CELLS = 240
 PATCH_CELLS = 48
 _PEAKS = 32
-_JUDGED_PEAKS = 14
-"""The shipped network has not learnt what tissue looks like among the weaker ones."""
+JUDGED_PEAKS = 14
+"""The network learns tissue from these alone. Teaching it the rest finds no more needles."""
 _ECHO_REACH = np.array([28, 14])
 _GREY_NOISE = 14.0
 _EDGE_CELLS = 5
@@ -56,7 +56,7 @@ def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> li
     # In water or gel any speck looks like a needle, so those that another outshines lose odds.
     standing = (rises[:, 0] / (rises[:, 1] + _GREY_NOISE) - _ORDINARY_STANDING).clip(0)
     log_odds = log_odds + _ODDS_A_STANDING * (standing - standing.max())
-    log_odds[_JUDGED_PEAKS:] = -np.inf
+    log_odds[JUDGED_PEAKS:] = -np.inf
     peaks_px = ((peaks + 0.5) * cell_px + (left, top)).astype(int)
     spots = []
     for index in _separate(peaks, log_odds)[:count]:
