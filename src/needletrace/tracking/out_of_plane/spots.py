@@ -53,9 +53,11 @@ def find_spots(pixels: Pixels, sector: Sector, network: Model, count: int) -> li
     if not len(peaks):
         return []
     log_odds = network.run(patches=patches.astype(np.float32), rises=rises)[0]
-    # In water or gel any speck looks like a needle, so those that another outshines lose odds.
+    # In water or gel any speck looks like a needle, and only its strength tells it from one.
+    # In tissue strength is no credit, as bone and vessel walls outshine the rest too.
     standing = (rises[:, 0] / (rises[:, 1] + _GREY_NOISE) - _ORDINARY_STANDING).clip(0)
-    log_odds = log_odds + _ODDS_A_STANDING * (standing - standing.max())
+    is_empty = rises[0, 1] < _GREY_NOISE
+    log_odds = log_odds + _ODDS_A_STANDING * (standing * (1 + is_empty) - standing.max())
     log_odds[JUDGED_PEAKS:] = -np.inf
     peaks_px = ((peaks + 0.5) * cell_px + (left, top)).astype(int)
     spots = []
