@@ -91,9 +91,13 @@ def find_tips(lines: Sequence[Profile], depths_mm: Array, is_clear: Array) -> li
 
 
 def _unseen_mm(line: Profile, depths_mm: Array, steps_mm: Array) -> Array:
-    """How far the needle would have run through lit tissue since its last echo, past a fade."""
+    """How far it would have run through lit tissue since its last echo, past a fade.
+
+    That counts for little in a needle whose echoes were seldom clear anyway.
+    """
     is_past = steps_mm > depths_mm[line.seen][-1] + FADE_MM
-    return (is_past * (1 - np.interp(steps_mm, depths_mm, line.darkness))).cumsum()
+    steadiness = np.mean(line.logits[line.span] > IN_SIGHT_LOGIT) ** 2
+    return steadiness * (is_past * (1 - np.interp(steps_mm, depths_mm, line.darkness))).cumsum()
 
 
 def signs_by_millimetre(lines: Sequence[Profile], depths_mm: Array) -> tuple[Array, Array]:
