@@ -14,7 +14,7 @@ type Progress = Callable[[int, int], None]
 """Called with the steps done, and how many there are."""
 
 _WARM_UP_STEPS = 100
-_CHECKPOINT_EVERY = 250
+_CHECKPOINT_EVERY = 500
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Schedule:
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    notes: list[int] = field(default_factory=list)
+    notes: dict[str, Tensor] = field(default_factory=dict)
     """Whatever else a run has learnt. It is saved with the weights, and restored in place."""
 
 
@@ -84,5 +84,5 @@ def _restore(checkpoint: Checkpoint, network: nn.Module, optimiser: Optimiser) -
     network.load_state_dict(saved["network"])
     for part, state in zip(optimiser.parts, saved["optimiser"], strict=True):
         part.load_state_dict(state)
-    checkpoint.notes[:] = saved["notes"]
+    checkpoint.notes.update(saved["notes"])
     return saved["done"]

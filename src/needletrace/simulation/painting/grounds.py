@@ -43,10 +43,12 @@ def real_ground(draw: Draws, backgrounds: Sequence[Background]) -> Ground:
     photo = photo_of(pick(draw, backgrounds))
     ground = _as_recorded(draw, photo) if draw.chance(0.45) else _in_a_new_fan(draw, photo)
     grey = ground.grey
-    if draw.chance(0.25):
+    if draw.chance(0.4):
         other = _rescanned(draw, photo_of(pick(draw, backgrounds)), ground.brush)
         share = step(draw.field(_SHAPE, 3, 3) * draw.scale(2, 12) - 1)
-        grey = cv2.blendLinear(grey, other, 1 - share, share)
+        # Laid over each other, two images have crossings and loose ends that neither had.
+        other = np.maximum(grey, other * draw.between(0.6, 1.2)) if draw.chance(0.35) else other
+        grey = np.where(ground.mask, cv2.blendLinear(grey, other, 1 - share, share), grey)
     if draw.chance(0.6):  # Many sets are darker than a scanner that is set for a needle.
         grey = grey * (draw.between(0.6, 1.1) / max(float(grey[::4, ::4].max()), 0.3))
         grey = cv2.pow(grey, draw.scale(0.65, 1.3))
@@ -89,7 +91,8 @@ def _rescanned(draw: Draws, photo: Photo, brush: Brush) -> Array:
     half_width = draw.between(0.45, 0.97)
     beam = beam * (half_width * draw.sign()) + draw.around(0.97 - half_width)
     depth = depth * (draw.between(0.4, 1) / brush.fan.reach) + draw.maybe(0.4, 0, 0.25)
-    depth = np.abs(depth + beam * np.minimum(4 * depth, 1) * draw.maybe(0.45, -0.3, 0.3))
+    depth = np.abs(depth + beam * np.minimum(4 * depth, 1) * draw.maybe(0.55, -0.45, 0.45))
+    beam = beam + (depth - 0.5) * draw.maybe(0.25, -0.7, 0.7)
     x, y = photo.fan.from_beam(beam, depth * photo.fan.reach)
     return _read(photo.pixels, *_wobbled(draw, x / photo.fan.aspect, y)) / np.float32(255)
 
@@ -151,6 +154,9 @@ def _phantom(draw: Draws) -> Ground:
     if draw.chance(0.7):
         rings = 1 + 0.4 * draw.wave(depth, draw.between(100, 400))
         grey += decay(depth / draw.scale(0.006, 0.04)) * rings * draw.between(0.2, 0.8)
+    if draw.chance(0.2):  # A membrane, or a layer of skin over water.
+        band = np.abs(depth - draw.between(0.05, 0.25)) - draw.scale(0.008, 0.04)
+        grey += step(-band / 0.004) * (0.55 + 0.25 * draw.field(_SHAPE, 20, 16)).clip(0)
     along_px = draw.scale(0.35, 1.1)
     size_px = along_px * draw.between(1.2, 4), along_px
     grey += brush.grain(draw, size_px) * np.minimum(grey * 0.45, draw.between(0.03, 0.14)).clip(0)

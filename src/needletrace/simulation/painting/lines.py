@@ -40,7 +40,8 @@ class LineLook:
         self._unevenness = draw.rng.uniform(0, draw.maybe(0.6, 0, 0.8), len(self._strengths))
         self._unevenness[0] = 0
         self._repeat_ripple = Ripple(draw, draw.scale(15, 80) * PX)
-        self._haze, self._haze_px = draw.maybe(0.35, 0.1, 0.65), draw.scale(4, 70)
+        self._haze, self._haze_px = draw.maybe(0.4, 0.1, 0.7), draw.scale(4, 90)
+        self._haze_ripple = Ripple(draw, draw.scale(6, 50) * PX), draw.maybe(0.5, 0.2, 0.9)
         self._ridge = (
             ridge_of(pick(draw, backgrounds)) if backgrounds and draw.chance(0.15) else None
         )
@@ -59,6 +60,8 @@ class LineLook:
             period_px = width_px * draw.between(2.3, 4) + draw.between(0, 6)
             first, loss = draw.between(0.25, 0.85), draw.between(0.5, 0.9)
             count = 1 + draw.index(7 if draw.chance(0.4) else 2)
+            if draw.chance(0.15):  # Square on to the beam, a hollow needle rings on and on.
+                count, loss = 6 + draw.index(12), draw.between(0.85, 0.97)
             lines += [(period_px * (order + 1), first * loss**order) for order in range(count)]
         depths_px, strengths = np.transpose(lines)
         return depths_px, strengths
@@ -82,7 +85,9 @@ class LineLook:
         lines = points + (depths_px * PX)[:, None, None] * beams
         brush.stroke(layer, lines, brightness * profile, self.blur_px)
         if self._haze:
-            curtain(layer, brush, points, profile * self._haze, self._haze_px)
+            ripple, strength = self._haze_ripple
+            patchy = (1 + strength * ripple(along)).clip(0, 1.6)
+            curtain(layer, brush, points, profile * patchy * self._haze, self._haze_px)
 
 
 def curtain(layer: Array, brush: Brush, points: Points, top: Array, fall_px: float) -> None:
@@ -100,10 +105,14 @@ class Ink:
     def __init__(self, draw: Draws) -> None:
         self._sharpness = draw.scale(0.6, 1.25)
         self._blend = draw.index(3)
+        self._tissue_grain = draw.maybe(0.4, 0.3, 1.2)
 
     def laid_on(self, grey: Array, layer: Array, contrast: float) -> Array:
         """Where `layer` is 1, the picture gets about `contrast` brighter."""
         layer = cv2.pow(np.maximum(layer, 1e-4), self._sharpness)
+        if self._tissue_grain:  # A line is speckled and smoothed as the rest of its picture is.
+            near = cv2.blur(grey, (7, 7))
+            layer *= (1 + self._tissue_grain * (grey - near) / (np.abs(near) + 0.08)).clip(0.2, 1.6)
         if self._blend == 0:
             return grey + layer * contrast
         level = cv2.blur(grey, (31, 31)) + contrast

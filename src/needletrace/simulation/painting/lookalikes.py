@@ -33,6 +33,7 @@ class Lookalikes:
             (0.08, self._add_vessel),
             (0.1, self._add_bubbles),
             (0.05, self._add_b_lines),
+            (0.1, self._add_wall),
             (0.3, self._add_line),
             (0.15, self._add_line),
             (0.18, self._add_rib_shadow),
@@ -41,12 +42,15 @@ class Lookalikes:
                 add()
 
     def add_lesion(self, near: Array) -> None:
-        """The dark target that a needle is aimed at."""
+        """The target that a needle is aimed at, which is mostly dark."""
         draw = self._draw
         radius = draw.scale(0.04, 0.3)
         outside = self._outside_oval(near + draw.rng.normal(0, radius / 2, 2), radius)
         inside = step(-outside / draw.scale(0.002, 0.012))
-        self.grey = self.grey * (1 - inside * draw.between(0.3, 0.95))
+        if radius < 0.15 and draw.chance(0.35):
+            self._lay(inside * (0.7 + 0.2 * draw.field(_SHAPE, 24, 24)).clip(0, 1))
+        else:
+            self.grey = self.grey * (1 - inside * draw.between(0.3, 0.95))
 
     def add_capsule(self, through: Array, heading: Array) -> None:
         """The bright wall of an organ that a needle with this heading would meet or pierce."""
@@ -128,6 +132,15 @@ class Lookalikes:
         self.grey = self.grey * (1 - step(-outside / 0.003) * draw.between(0.5, 1))
         walls = bell(outside / (draw.scale(0.6, 2) * PX))
         self._lay(walls * (0.5 + 0.3 * draw.field(_SHAPE, 6, 6)).clip(0, 1))
+
+    def _add_wall(self) -> None:
+        """The straight side of a tank or a bone, which starts in mid-picture and runs off below."""
+        draw, layer, along = self._draw, blank(), np.arange(0, 0.9, STEP)
+        top = np.maximum(point_in(draw, self._ground), (0, 0.35))
+        points = curve(top, along, np.full(len(along), math.pi / 2 + draw.around(0.7)))
+        start = step(along / draw.scale(0.003, 0.05) - 2)
+        LineLook(draw, self._backgrounds).paint(layer, self._brush, points, along, start)
+        self._lay(layer)
 
     def _add_bubbles(self) -> None:
         draw, layer = self._draw, blank()

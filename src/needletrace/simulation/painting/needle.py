@@ -26,6 +26,8 @@ class PointEcho:
         self.strength = draw.between(0.9, 2.2)
         self._comet = draw.maybe(0.3, 0.2, 0.8), draw.scale(0.02, 0.6), draw.maybe(0.4, 1, 3)
         self._wings = draw.maybe(0.35, 0.2, 0.7), draw.scale(0.015, 0.12), draw.between(0, 4)
+        # Gas or fluid at a bevel glows, mostly below it.
+        self._glow = draw.maybe(0.2, 0.25, 0.7), draw.scale(4, 14), draw.between(0.5, 1.2)
         self._wing_slope, self._wing_bias = draw.around(0.3), draw.maybe(0.5, -1, 1)
 
     def paint(self, layer: Array, brush: Brush, points: Points, brightness: float) -> None:
@@ -39,6 +41,10 @@ class PointEcho:
             rings = 1 - 0.3 * np.sin(below / PX * ringing)
             tail = decay(below / length) * rings * (strength * peak)
             brush.stroke(layer, centre + below[:, None] * down, tail, (self.blur_px[0], 0.7))
+        strength, width_px, flatness = self._glow
+        if strength:
+            blur_px, middle = (width_px, width_px * flatness), centre + down * width_px * PX / 2
+            brush.stroke(layer, middle[None], np.array([strength * min(peak, 1.3)]), blur_px)
         strength, reach, droop = self._wings
         if strength:
             aside = np.arange(-2.5 * reach, 2.5 * reach, 2 * STEP)
@@ -62,7 +68,7 @@ class PaintedNeedle:
         self._along = np.arange(-_BEFORE_ENTRY, path.length + 0.25, STEP)
         # Where it shows clear of every edge, only a gradual start tells its entry from its tip.
         is_level = abs(path.heading(path.length)[1]) < 0.3
-        self._floats = path.length > 0.4 and draw.chance(0.4 if is_level else 0.05)
+        self._floats = path.length > 0.4 and draw.chance(0.4 if is_level else 0.1)
         self._profile = self._draw_profile(draw)
         self._tip = PointEcho(draw, self.look.blur_px) if draw.chance(0.55) else None
         self._bevel = draw.scale(0.004, 0.045) * draw.chance(0.5)
@@ -70,7 +76,7 @@ class PaintedNeedle:
         # The echo of a bevel is seen a little short of its point, or past it.
         self._tip_behind = draw.between(-0.5, 1.2) * self.look.blur_px[1] * PX
         # A long bevel echoes most at its heel, and tapers from there to its point.
-        self._heel = draw.maybe(0.12, 4, 9) * self.look.blur_px[1] * PX if self._tip else 0.0
+        self._heel = draw.maybe(0.18, 4, 9) * self.look.blur_px[1] * PX if self._tip else 0.0
         self._heel = min(self._heel, 0.06, path.length / 4)
         self._towards_tip = self._draw_towards_tip(draw)
         self._ghost = draw.maybe(0.27, 0.15, 0.65)
@@ -86,7 +92,7 @@ class PaintedNeedle:
         along, length = self._along, self.path.length
         share, profile = along / length, np.ones(len(along))
         if self._floats:
-            return step((share - draw.between(0.2, 0.55)) / draw.between(0.025, 0.08))
+            return step((share - draw.between(0.2, 0.55)) / draw.between(0.03, 0.11))
         if draw.chance(0.3):
             near_entry = step((draw.between(0.1, 0.7) - share) / draw.between(0.02, 0.15))
             profile *= 1 - draw.between(0.3, 0.9) * near_entry

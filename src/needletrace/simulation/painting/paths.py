@@ -53,8 +53,9 @@ def draw_needle_path(draw: Draws, ground: Ground, shortest: float) -> Curve | No
     is_level = draw.chance(0.03 if ground.brush.fan.convex else 0.27)
     for _ in range(20):
         tip = point_in(draw, ground)
-        # Few tips come to rest at the image's floor, or in the skin.
-        if draw.chance(max((tip[1] - 0.5) * 1.8, (0.2 - tip[1]) * 7)):
+        # Few tips come to rest at the image's floor or sides, or in the skin.
+        beam = abs(float(ground.brush.fan.to_beam(*tip)[0]))
+        if draw.chance(max((tip[1] - 0.5) * 1.8, (0.2 - tip[1]) * 7, (beam - 0.6) * 1.6)):
             continue
         chord = tip - _draw_entry(draw, ground, tip, is_level)
         span = math.hypot(*chord)
@@ -76,9 +77,9 @@ def _draw_entry(draw: Draws, ground: Ground, tip: Array, is_level: bool) -> Arra
     if is_level or kind < 0.02:
         slope_rad = draw.around(0.25 if is_level else math.pi / 2)
         return tip + draw.sign() * 0.6 * np.array([math.cos(slope_rad), math.sin(slope_rad)])
-    if kind < 0.06:  # Straight down a beam, as through a hole in the probe.
+    if kind < 0.08:  # Straight down a beam, as through a hole in the probe.
         return tip - tip[1] * (ground.brush.beams_at(tip) + draw.rng.normal(0, 0.06, 2))
-    if kind < 0.16:
+    if kind < 0.18:
         beam, depth = draw.sign() * draw.between(0, 1) ** 0.5, 0.0
     else:
         beam, depth = draw.sign(), min(tip[1], 0.5) * draw.between(0, 1) ** 1.6

@@ -85,6 +85,15 @@ def _within_square(shaft_px: Polyline) -> Array:
 def _draw_processing(draw: Draws) -> list[Filter]:
     """Compounding and speckle reduction smooth a picture, and edge enhancement sharpens it."""
     filters: list[Filter] = []
+    if draw.chance(0.2):
+        filters.append(_draw_refraction(draw))
+    if draw.chance(0.15):  # Any other filter that moves nothing.
+        kernel = draw.rng.normal(0, 0.06, (3, 5))
+        kernel += kernel[::-1, ::-1]
+        kernel[1, 2] += 1 - kernel.sum()
+        filters.append(lambda pixels: cv2.filter2D(pixels, -1, kernel))
+    if draw.chance(0.08):
+        filters.append(cv2.createCLAHE(draw.between(1, 3), (4, 4)).apply)
     if draw.chance(0.12):
         filters.append(lambda pixels: cv2.medianBlur(pixels, 3))
     if draw.chance(0.14):
@@ -114,6 +123,18 @@ def _draw_processing(draw: Draws) -> list[Filter]:
     white = 255 * (draw.scale(0.5, 1.6) if draw.chance(0.25) else draw.between(0.8, 1.2))
     curve = (grey * white + draw.maybe(0.15, 0, 45)).clip(0, 255).astype(np.uint8)
     return [*filters, lambda pixels: cv2.LUT(pixels, curve)]
+
+
+def _draw_refraction(draw: Draws) -> Filter:
+    """Sound's speed varies, so that no real needle looks quite straight."""
+    knots = draw.rng.normal(0, draw.between(0.2, 0.7), (4 + draw.index(12), 6 + draw.index(20)))
+
+    def refracted(pixels: Pixels) -> Array:
+        rows, columns = np.indices(pixels.shape, np.float32)
+        rows += cv2.resize(knots.astype(np.float32), pixels.shape[::-1])
+        return cv2.remap(pixels, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    return refracted
 
 
 def _draw_marks(draw: Draws, shape: tuple[int, ...], shaft_px: Polyline | None) -> list[Filter]:

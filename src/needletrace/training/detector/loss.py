@@ -16,7 +16,7 @@ _CLEAR_TIP_LOSS, _LOST_TIP_DISCOUNT = 3.5, 0.65
 
 def detector_loss(maps: Tensor, turned: Tensor, batch: Batch) -> Tensor:
     """One loss for each sample of a batch."""
-    cells = torch.arange(CELLS)
+    cells = torch.arange(CELLS, device=maps.device)
     to_tip_x = batch["tip_cells"][:, 0, None, None] - cells
     to_tip_y = batch["tip_cells"][:, 1, None, None] - cells[:, None]
     closeness = (to_tip_x.square() + to_tip_y.square()).clamp(max=40) / (-2 * _TIP_SIGMA_CELLS**2)
@@ -50,6 +50,15 @@ def detector_loss(maps: Tensor, turned: Tensor, batch: Batch) -> Tensor:
     on_shaft = (batch["shaft"] * heading).sum((1, 2)) / 200
     way_up = _surprise(turned.float(), batch["turned"])
     return tip + at_tip + on_shaft + _SHAFT_WEIGHT * shaft + 0.5 * way_up
+
+
+def pupil_loss(maps: Tensor, teacher_maps: Tensor) -> Tensor:
+    """How far each sample's odds for the tip are from those of a larger network."""
+    own, taught = (
+        functional.pad(each[:, Map.TIP].float().flatten(1), (0, 1)).log_softmax(1)
+        for each in (maps, teacher_maps.detach())
+    )
+    return (taught.exp() * (taught - own)).sum(1)
 
 
 def _surprise(logits: Tensor, targets: Tensor) -> Tensor:
