@@ -17,31 +17,27 @@ _RADIUS_HOLDS = 0.92
 _PRICES = np.geomspace(0.003, 0.2, 24)
 
 
-def calibrate(cases: Iterable[Case], scorer: Scorer) -> Calibration:
-    bare, rows = [], []
+def verdicts(cases: Iterable[Case], scorer: Scorer) -> list[tuple[float, ...]]:
+    """A row for each frame, as `calibrate` needs it."""
+    rows = []
     for case in cases:
         for proposals, truth in case.proposals(scorer):
-            guess = best_guess(proposals) if proposals.tips else None
-            if case.is_bare:
-                bare.append((guess.presence, guess.confidence) if guess else (0.0, 0.0))
-            if guess is None:
+            if not proposals.tips:
+                rows.append((0, 0, 0, 0, np.inf, case.is_bare, *_PRICES * np.inf))
                 continue
-            error = np.inf
+            guess, error = best_guess(proposals), np.inf
             if truth.tip_px is not None:
                 error_px = abs(proposals.tips[guess.index][0] - truth.tip_px)
                 error = error_px / proposals.observation.evidence.view.unit_px
-            rows.append(
-                (
-                    guess.confidence,
-                    guess.presence,
-                    case.weight,
-                    guess.shows,
-                    error,
-                    *map(guess.radius, _PRICES),
-                )
-            )
+            facts = guess.confidence, guess.presence, case.weight, guess.shows, error, case.is_bare
+            rows.append((*facts, *map(guess.radius, _PRICES)))
+    return rows
+
+
+def calibrate(rows: Iterable[tuple[float, ...]]) -> Calibration:
     table = np.array(sorted(rows, reverse=True))
-    (confidences, presences, weights, shows, errors), radii = table[:, :5].T, table[:, 5:]
+    (confidences, presences, weights, shows, errors, is_bare), radii = table[:, :6].T, table[:, 6:]
+    bare = np.column_stack([presences, confidences])[is_bare > 0]
     least, false_seen = np.quantile(bare, [1 - _FALSE_TIPS, 1 - _FALSE_SEEN], axis=0).diagonal()
 
     given = weights * (np.isfinite(errors) & (presences >= least))

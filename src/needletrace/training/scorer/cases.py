@@ -8,13 +8,15 @@ import numpy as np
 
 from needletrace.core.arrays import Pair
 from needletrace.core.choices import Script
+from needletrace.core.clip import Frame
 from needletrace.detection.detector import Detector
-from needletrace.detection.looks import Viewfinder, look_at_still
+from needletrace.detection.looks import look_at_still
 from needletrace.simulation.clip import ClipSettings, simulate_clip
 from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.simulation.imaging.random_draws import Draws
 from needletrace.simulation.painting.clip import paint_clip
 from needletrace.tracking.whole_needle.hypotheses import Observation
+from needletrace.tracking.whole_needle.pacing import paced
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
 from needletrace.tracking.whole_needle.scorer import Scorer
 from needletrace.training.detector.augmentation import draw_scanner, on_another_scanner
@@ -112,20 +114,19 @@ def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
     shafts_px = [each.shaft_px for each in made.truth if each.shaft_px is not None]
     entry_px = _roughly(draw, shafts_px[-1][-1]) if has_entry and shafts_px else None
     detector = Detector(entry_px=entry_px)
-    viewfinder, scanner = Viewfinder(detector), None
-
+    scanner = draw_scanner(draw, settings.size_px[::-1], None) if is_painted else np.asarray
+    shown = (
+        Frame(scanner(frame.pixels), (frame.time_s or 0.0) * slowness)
+        for frame in islice(made.clip, first, None)
+    )
     case = Case([], [], False, entry_px)
-    rows = zip(made.clip, made.truth, strict=True)
-    for frame, truth in islice(rows, first, None):
-        pixels, time_s = frame.pixels, (frame.time_s or 0.0) * slowness
-        if is_painted:
-            scanner = scanner or draw_scanner(draw, pixels.shape, None)
-            pixels = scanner(pixels)
-        look = viewfinder.look(pixels, time_s, skip_repeat=False)
-        assert look
-        evidence = look.evidence(detector)
-        case.observations.append(Observation(time_s, evidence))
-        case.truths.append(Truth(truth.tip_px and complex(*truth.tip_px), truth.status == "seen"))
+    # Without `causal`, the scorer meets only the frames that a glance does not settle.
+    steps = paced(shown, detector, causal=draw.chance(0.55))
+    for step, truth in zip(steps, made.truth[first:], strict=True):
+        if isinstance(step, Observation):
+            case.observations.append(step)
+            tip_px = truth.tip_px and complex(*truth.tip_px)
+            case.truths.append(Truth(tip_px, truth.status == "seen"))
     return case
 
 

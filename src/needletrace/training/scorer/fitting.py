@@ -1,8 +1,10 @@
 """Fits the scorer, by the likelihood of the true tips under its mixture of proposals."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import onnx
@@ -11,14 +13,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from needletrace.core.arrays import Array
+from needletrace.core.cpu import usable_cores
 from needletrace.simulation.imaging.backgrounds import Background
 from needletrace.tracking.whole_needle.clues import LOG_SCALE, Clue
 from needletrace.tracking.whole_needle.proposals import HISTORIES
 from needletrace.tracking.whole_needle.scorer import ANYWHERE, FEATURES, TAIL, Score, Scorer
 from needletrace.training.layers import exported
 from needletrace.training.loop import Progress, Schedule, fit
-from needletrace.training.scorer.calibration import calibrate
+from needletrace.training.scorer.calibration import calibrate, verdicts
 from needletrace.training.scorer.cases import Case, draw_cases
+from needletrace.training.workers import made_ahead
+
+type Judge[Found] = Callable[[Iterable[Case], Scorer], Found]
 
 CLIPS = 1400
 # The scorer decides which tips are followed at all, so it is fitted to its own proposals.
@@ -57,28 +63,35 @@ class ScorerNetwork(nn.Module):
         return self(torch.from_numpy(features)).numpy()
 
 
+def _judged(cases: Iterable[Case], scorer: Scorer) -> tuple[Array, Array, Array]:
+    """Each proposal's features and distance from the true tip, and the facts of each frame."""
+    features, distances, facts = [np.zeros((0, FEATURES))], [], []
+    for case in cases:
+        for proposals, truth in case.proposals(scorer):
+            if not proposals.tips:
+                continue
+            unit_px = proposals.observation.evidence.view.unit_px
+            features.append(proposals.features)
+            distances += [abs(tip - (truth.tip_px or 0)) / unit_px for tip, _ in proposals.tips]
+            facts.append((len(proposals.tips), truth.tip_px is not None, truth.shows, case.weight))
+    return (
+        np.concatenate(features, dtype=np.float16),
+        np.array(distances, np.float32),
+        np.array(facts, np.float32).reshape(-1, 4),
+    )
+
+
 class Examples:
     """Frames' proposals, padded to one length, with their distances from the true tip."""
 
-    def __init__(self, cases: Iterable[Case], scorer: Scorer) -> None:
-        features, distances, facts = [], [], []
-        for case in cases:
-            for proposals, truth in case.proposals(scorer):
-                if not proposals.tips:
-                    continue
-                unit_px = proposals.observation.evidence.view.unit_px
-                features.append(proposals.features.astype(np.float16))
-                distances += [abs(tip - (truth.tip_px or 0)) / unit_px for tip, _ in proposals.tips]
-                facts.append(
-                    (len(proposals.tips), truth.tip_px is not None, truth.shows, case.weight)
-                )
-        self._features = torch.from_numpy(np.concatenate(features))
-        self._distances = torch.tensor(distances)
-        counts, self._has_needle, self._shows, weights = torch.tensor(facts).T
+    def __init__(self, judged: Iterable[tuple[Array, Array, Array]]) -> None:
+        columns = (torch.from_numpy(np.concatenate(each)) for each in zip(*judged, strict=True))
+        self._features, self._distances, facts = columns
+        counts, self._has_needle, self._shows, weights = facts.T
         self._counts, self._weights = counts.long(), weights.double().cumsum(0)
         self._firsts = self._counts.cumsum(0) - self._counts
 
-    def loss(self, network: ScorerNetwork) -> Tensor:
+    def loss(self, network: ScorerNetwork, _step: int) -> Tensor:
         """Of a random batch."""
         drawn = torch.searchsorted(self._weights, torch.rand(_BATCH_SIZE) * self._weights[-1])
         slots = torch.arange(_MOST_PROPOSALS)
@@ -100,6 +113,12 @@ class Examples:
         return (total - found * self._has_needle[drawn]).mean()
 
 
+def _judge_clip[Found](
+    judge: Judge[Found], scorer: Scorer, backgrounds: Sequence[Background], number: int
+) -> Found:
+    return judge(draw_cases(number, backgrounds), scorer)
+
+
 def train_scorer(
     clips: int,
     seed: int,
@@ -108,21 +127,23 @@ def train_scorer(
 ) -> bytes:
     """The scorer as ONNX. `backgrounds` should be ones that the detector never learnt from."""
     counts = [math.ceil(share * clips) for share in (*_ROUNDS, _CALIBRATION_SHARE)]
-    numbers = iter(range(sum(counts)))
-
-    def cases(count: int) -> Iterable[Case]:
-        for _, number in zip(range(count), numbers, strict=False):
-            yield from draw_cases(seed * sum(counts) + number, backgrounds)
-            progress(number + 1, sum(counts))
-
+    first, done = seed * sum(counts), 0
     torch.manual_seed(seed)
     network = ScorerNetwork()
-    rounds: list[Examples] = []
+
+    def next_cases[Found](count: int, judge: Judge[Found]) -> Iterator[Found]:
+        nonlocal done
+        work = partial(_judge_clip, judge, Scorer(network.scores), backgrounds)
+        numbers = range(first + done, first + done + count)
+        for found in made_ahead(work, numbers, usable_cores()):
+            progress(done := done + 1, sum(counts))
+            yield found
+
     for count in counts[:-1]:
-        rounds.append(Examples(cases(count), Scorer(network.scores)))
+        loss_at = partial(Examples(next_cases(count, _judged)).loss, network)
         schedule = Schedule(_STEPS_A_CLIP * count + 300, rate=8e-3, weight_decay=0.3)
-        fit(network, lambda _: rounds[-1].loss(network), schedule, lambda *_: None)
-    calibration = calibrate(cases(counts[-1]), Scorer(network.scores))
+        fit(network, loss_at, schedule, lambda *_: None)
+    calibration = calibrate(chain.from_iterable(next_cases(counts[-1], verdicts)))
 
     stored = onnx.load_from_string(
         exported(
