@@ -114,7 +114,8 @@ def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
     shafts_px = [each.shaft_px for each in made.truth if each.shaft_px is not None]
     entry_px = _roughly(draw, shafts_px[-1][-1]) if has_entry and shafts_px else None
     detector = Detector(entry_px=entry_px)
-    scanner = draw_scanner(draw, settings.size_px[::-1], None) if is_painted else np.asarray
+    shape = next(iter(made.clip)).pixels.shape
+    scanner = draw_scanner(draw, shape, None) if is_painted else np.asarray
     shown = (
         Frame(scanner(frame.pixels), (frame.time_s or 0.0) * slowness)
         for frame in islice(made.clip, first, None)
