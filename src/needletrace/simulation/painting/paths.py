@@ -90,11 +90,11 @@ def _draw_entry(draw: Draws, ground: Ground, tip: Array, is_level: bool) -> Arra
 def _draw_turn(draw: Draws, along: Array, span: float) -> Array:
     """The change of heading along a needle: none, a flex, a steered arc or an S."""
     kind = draw.between(0, 1)
-    if kind < 0.64:
+    if kind < 0.62:
         return np.zeros_like(along)
-    if kind < 0.9:
+    if kind < 0.85:
         return along * draw.around(0.3)
     curvature = draw.sign() * min(draw.scale(0.3, _TIGHTEST_CURVATURE), 1.3 / (span + PX))
-    if kind < 0.97:
+    if kind < 0.95:
         return along * curvature
     return np.abs(along + span * draw.between(0.25, 0.7)) * curvature
