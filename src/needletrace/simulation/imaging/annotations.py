@@ -1,4 +1,4 @@
-"""What people and scanners add_mark over a picture: arrows, words, callipers and guide lines."""
+"""What people and scanners draw over a picture: arrows, words, callipers and guide lines."""
 
 import math
 import string
