@@ -100,7 +100,7 @@ def start_up_rows() -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--frames", type=int, default=600, help="in a clip of the usual length")
+    parser.add_argument("--frames", type=int, default=1500, help="in a clip of the usual length")
     count = parser.parse_args().frames
     columns = ("What", "Frames", "Seconds", "Frames a second", "Wall, ms a frame")
     columns += ("CPU, ms a frame", "Peak MB")
