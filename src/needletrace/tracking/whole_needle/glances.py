@@ -1,7 +1,7 @@
 """Places the tip between two frames that show it clearly, from a strip and without the network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,45 +9,24 @@ import numpy as np
 from needletrace.core.arrays import Array, Pixels
 from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Look
-from needletrace.tracking.method import Sighting
 
-_CLEAR_SHARE, _EMPTY_ODDS = 0.93, 0.1
+_CLEAR_SHARE, _EMPTY_ODDS = 0.8, 0.1
 # Lengths are in pixels of the square. The patch is narrow, so that the needle outweighs the tissue.
 _BEHIND, _AHEAD, _ASIDE = 14, 8, 4
 _REACH_ALONG, _REACH_ASIDE = 7, 2
-_LONGEST_MOVE, _FURTHEST_APART = 24.0, 6.0
+_LONGEST_MOVE, _FURTHEST_APART = 20.0, 6.0
 _LEAST_CORRELATION = 0.7
 
 
-@dataclass(frozen=True, slots=True)
-class Glance:
-    """One frame between two others."""
-
-    share: float
-    """How far it is from the earlier one to the later, in time."""
-    lead_px: complex = 0
-    """From where a steady move would put its tip, to where the tip is."""
-
-    def sighting(self, before: Sighting, after: Sighting) -> Sighting:
-        """It is as doubtful as the more doubtful of the two."""
-        worse = min(before, after, key=lambda each: (each.status == "seen", each.confidence))
-        if before.shaft_px is None or after.shaft_px is None:
-            return worse
-        shaft_px = before.shaft_px + self.share * (after.shaft_px - before.shaft_px)
-        fading = np.linspace(1, 0, len(shaft_px))[:, None]
-        radius_px = max(before.tip_r95_px or 0, after.tip_r95_px or 0)
-        lead_px = self.lead_px.real, self.lead_px.imag
-        return replace(worse, shaft_px=shaft_px + fading * lead_px, tip_r95_px=radius_px)
-
-
-def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Glance] | None:
+def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Evidence] | None:
     """For all but the first and last of `looks`. None if they need the network after all."""
     first, *between, last = looks
     shares = [(each.time_s - first.time_s) / (last.time_s - first.time_s) for each in between]
     if any(each.view != first.view for each in looks):
         return None
+    nearest = [before if share < 0.5 else after for share in shares]
     if max(before.total_odds, after.total_odds) < _EMPTY_ODDS:
-        return [*map(Glance, shares)]
+        return [replace(each, shaft=None) for each in nearest]
     if not (_is_clear(before) and _is_clear(after)):
         return None
     view, one, other = first.view, before.candidates[0], after.candidates[0]
@@ -58,14 +37,19 @@ def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Gl
     heading = (ahead - start) / abs(ahead - start)
     patches = _strip(first.square, start, heading), _strip(last.square, end, heading)
     found = []
-    for look, share in zip(between, shares, strict=True):
-        strip = _strip(look.square, start + share * (end - start), heading, with_reach=True)
+    for look, share, evidence in zip(between, shares, nearest, strict=True):
+        steady = start + share * (end - start)
+        strip = _strip(look.square, steady, heading, with_reach=True)
         (early, early_fit), (late, late_fit) = (_best_match(strip, each) for each in patches)
         if max(early_fit, late_fit) < _LEAST_CORRELATION or abs(late - early) > _FURTHEST_APART:
             return None
         # Where still tissue holds both matches back, their blend is just the steady move.
-        lead = (early + share * (late - early)) * heading
-        found.append(Glance(share, complex(*np.array([lead.real, lead.imag]) @ view.axes_px)))
+        tip = steady + (early + share * (late - early)) * heading
+        tip_px = complex(*view.square_to_image(np.array([tip.real, tip.imag])))
+        best, *rivals = evidence.candidates
+        # The maps are coarse enough to serve for a tip that has moved so little.
+        candidates = [replace(best, tip_px=tip_px), *rivals]
+        found.append(replace(evidence, candidates=candidates, shaft=None))
     return found
 
 

@@ -7,7 +7,6 @@ from needletrace.core.clip import Frame
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import Viewfinder, look_at_still
 from needletrace.tracking.method import Method, Setup, Sighting
-from needletrace.tracking.whole_needle.glances import Glance
 from needletrace.tracking.whole_needle.hypotheses import Observation
 from needletrace.tracking.whole_needle.pacing import paced
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
@@ -39,25 +38,21 @@ class WholeNeedle(Method):
         return self._answer
 
     def follow(self, frames: Iterable[Frame], *, causal: bool) -> Iterator[Sighting]:
-        passed: deque[list[Glance | None]] = deque([[]])
+        is_repeat: deque[bool] = deque()
 
         def observations() -> Iterator[Observation]:
-            for step in paced(frames, self._detector, causal=causal):
-                if isinstance(step, Observation):
-                    passed.append([])
-                    yield step
-                else:
-                    passed[-1].append(step)
+            for now in paced(frames, self._detector, causal=causal):
+                is_repeat.append(now is None)
+                if now:
+                    yield now
 
         stream = self._proposer.forwards(observations())
         for proposals in stream if causal else self._proposer.with_hindsight(stream):
-            before, after = self._answer, self._reporter.sighting(proposals)
-            for glance in passed.popleft():
-                self._answer = glance.sighting(before, after) if glance else self._answer
+            while is_repeat.popleft():
                 yield self._answer
-            self._answer = after
-            yield after
-        yield from [self._answer] * len(passed[0])
+            self._answer = self._reporter.sighting(proposals)
+            yield self._answer
+        yield from [self._answer] * len(is_repeat)
 
     def examine(self, frame: Frame) -> Sighting:
         now = Observation(0.0, look_at_still(self._detector, frame.pixels).evidence(self._detector))

@@ -9,7 +9,7 @@ from needletrace.core.cpu import usable_cores
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Look, Viewfinder
-from needletrace.tracking.whole_needle.glances import Glance, glances
+from needletrace.tracking.whole_needle.glances import glances
 from needletrace.tracking.whole_needle.hypotheses import Observation
 
 _WORKERS = min(usable_cores(), 4)
@@ -18,12 +18,12 @@ _MOST_GLANCES = 15
 
 type _Stretch = list[tuple[Frame, Look | None]]
 """Frames up to a key frame. A frame that repeats the one before it has no look."""
-type _Step = tuple[Frame, Future[Evidence]] | Glance | None
+type _Step = tuple[Frame, Future[Evidence] | Evidence | None]
 
 
 def paced(
     frames: Iterable[Frame], detector: Detector, *, causal: bool
-) -> Iterator[Observation | Glance | None]:
+) -> Iterator[Observation | None]:
     """For each frame, what the network or a glance shows, or None if it repeats the last."""
     viewfinder = Viewfinder(detector) if causal else Viewfinder(detector, _KEY_GAP_S)
     with ThreadPoolExecutor(_WORKERS) as workers:
@@ -42,18 +42,16 @@ def paced(
                     glanced = glances([before[0], *looks], before[1].result(), key.result())
                 for frame, look in stretch:
                     if look is None:
-                        yield None
+                        yield frame, None
                     elif key and look is looks[-1]:
                         before = look, key
                         yield frame, key
                     else:
-                        yield glanced.pop(0) if glanced else (frame, examine(look))
+                        yield frame, glanced.pop(0) if glanced else examine(look)
 
-        for step in _read_ahead(steps(), 4 * _WORKERS):
-            if isinstance(step, tuple):
-                yield Observation(step[0].time_s or 0.0, step[1].result(), step[0].pose)
-            else:
-                yield step
+        for frame, found in _read_ahead(steps(), 4 * _WORKERS):
+            evidence = found.result() if isinstance(found, Future) else found
+            yield evidence and Observation(frame.time_s or 0.0, evidence, frame.pose)
 
 
 def _stretches(frames: Iterable[Frame], viewfinder: Viewfinder, most: int) -> Iterator[_Stretch]:

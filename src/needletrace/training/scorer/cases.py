@@ -121,10 +121,9 @@ def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
         for frame in islice(made.clip, first, None)
     )
     case = Case([], [], False, entry_px)
-    # Without `causal`, the scorer meets only the frames that a glance does not settle.
     steps = paced(shown, detector, causal=draw.chance(0.55))
     for step, truth in zip(steps, made.truth[first:], strict=True):
-        if isinstance(step, Observation):
+        if step:
             case.observations.append(step)
             tip_px = truth.tip_px and complex(*truth.tip_px)
             case.truths.append(Truth(tip_px, truth.status == "seen"))
