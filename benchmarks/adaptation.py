@@ -48,7 +48,9 @@ def main() -> None:
             "Seconds",
         )
         labels = needles / "convex-phantom" / "labels.csv"
-        print_table("Adapting it to your scanner", columns, rows(labels, options.insertions, options.steps))
+        print_table(
+            "Adapting it to your scanner", columns, rows(labels, options.insertions, options.steps)
+        )
 
 
 if __name__ == "__main__":
