@@ -51,7 +51,7 @@ def paced(
 
         for frame, found in _read_ahead(steps(), 4 * _WORKERS):
             evidence = found.result() if isinstance(found, Future) else found
-            yield evidence and Observation(frame.time_s or 0.0, evidence, frame.pose)
+            yield Observation(frame.time_s or 0.0, evidence, frame.pose) if evidence else None
 
 
 def _stretches(frames: Iterable[Frame], viewfinder: Viewfinder, most: int) -> Iterator[_Stretch]:
