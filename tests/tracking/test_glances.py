@@ -9,6 +9,7 @@ import pytest
 from needletrace import Tracker
 from needletrace.core.clip import Frame
 from needletrace.detection.looks import Look
+from needletrace.tracking.whole_needle import pacing
 
 FPS = 30
 HEADING = np.array([math.cos(0.5), math.sin(0.5)])
@@ -54,11 +55,13 @@ def test_a_clear_needle_needs_the_network_in_few_frames_unless_causal(follow):
 
 
 @pytest.mark.parametrize("at", range(20, 24))
-def test_a_jab_of_one_frame_is_followed(follow, at):
+def test_a_jab_of_one_frame_is_followed_as_the_network_would(follow, monkeypatch, at):
     lengths_px = np.full(40, 150.0)
     lengths_px[at] += 6
     found_px = along_px(follow(lengths_px)[0])
-    assert found_px[at] - np.median(found_px) > 2.5
+    assert found_px[at] - np.median(found_px) > 1.5
+    monkeypatch.setattr(pacing, "glances", lambda *_: None)
+    assert found_px == pytest.approx(along_px(follow(lengths_px)[0]), abs=1.5)
 
 
 @pytest.mark.parametrize("at", range(20, 24))

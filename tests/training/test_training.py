@@ -22,6 +22,7 @@ from needletrace.training.detector.samples import Sample, make_sample  # noqa: E
 
 def test_augmentation_moves_the_label_with_the_picture(monkeypatch):
     monkeypatch.setattr(augmentation, "_draw_marks", lambda *_: [])
+    monkeypatch.setattr(augmentation, "_draw_refraction", lambda _: np.asarray)
     frame = np.zeros((INPUT_PX, INPUT_PX), np.uint8)
     frame[98:103, 148:153] = 150
     sample = Sample(frame, frame, np.linspace((150, 100), (0, 30), 9))

@@ -19,6 +19,8 @@ class Setup:
     model: Path | None = None
     is_upright: bool = False
     """Whether the probe is known to be at the top."""
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height, where there is no spacing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -98,6 +98,7 @@ class Tracker:
             checked_point(entry_px, "entry_px"),
             checked_spacing(spacing_mm),
             Path(model) if model else None,
+            pixel_aspect=pixel_aspect,
         )
         self._grey, self._target_px = GreyScale(), checked_point(target_px, "target_px")
         self._crop_px, self._probe_at, self._aspect = checked_box(crop_px), probe_at, pixel_aspect
@@ -222,8 +223,9 @@ class Tracker:
                 framing.inwards(setup.entry_px),
                 framing.spacing(setup.spacing_mm),
             )
+            width, height = framing.spacing((setup.pixel_aspect, 1)) or (1, 1)
             self._method = self._method_type(
-                Setup(entry_px, spacing_mm, setup.model, bool(self._probe_at))
+                Setup(entry_px, spacing_mm, setup.model, bool(self._probe_at), width / height)
             )
 
     def _admit(self, frame: Frame) -> tuple[Frame, _Admitted]:

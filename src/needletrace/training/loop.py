@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from needletrace.io.files import replacing
-from needletrace.training.optimiser import Optimiser
+from needletrace.training.optimiser import Optimiser, has_bfloat16
 
 type Progress = Callable[[int, int], None]
 """Called with the steps done, and how many there are."""
@@ -61,9 +61,7 @@ def channels_last[Network: nn.Module](network: Network, device: str = "cpu") -> 
 
 
 def quick_precision(device_type: str) -> torch.autocast:
-    """bfloat16 nearly doubles the speed where the processor has it, and crawls elsewhere."""
-    has_it = device_type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.autocast(device_type, torch.bfloat16, enabled=has_it)
+    return torch.autocast(device_type, torch.bfloat16, enabled=has_bfloat16(device_type))
 
 
 def _save(checkpoint: Checkpoint, network: nn.Module, optimiser: Optimiser, done: int) -> None:

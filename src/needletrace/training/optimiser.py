@@ -1,7 +1,29 @@
 """Muon for the inner layers and AdamW for the rest: far fewer steps than AdamW alone needs."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
+
+
+def has_bfloat16(device_type: str) -> bool:
+    """It nearly doubles the speed where the processor has it, and crawls elsewhere."""
+    return device_type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+
+
+class _InFloat32(TorchFunctionMode):
+    """torch's Muon has no option to work in anything but bfloat16."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        options = dict(kwargs or {})
+        if options.get("dtype") is torch.bfloat16:
+            options["dtype"] = torch.float32
+        return func(*args, **options)
 
 
 class Optimiser:
@@ -32,7 +54,8 @@ class Optimiser:
             matrix.grad = _as_matrix(kernel.grad)
         for part in self.parts:
             part.param_groups[0]["lr"] = self._rate * rate_share
-            part.step()
+            with nullcontext() if has_bfloat16(loss.device.type) else _InFloat32():
+                part.step()
 
 
 def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:

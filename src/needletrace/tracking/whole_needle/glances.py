@@ -14,15 +14,17 @@ _CLEAR_SHARE, _EMPTY_ODDS = 0.8, 0.1
 # Lengths are in pixels of the square. The patch is narrow, so that the needle outweighs the tissue.
 _BEHIND, _AHEAD, _ASIDE = 14, 8, 4
 _REACH_ALONG, _REACH_ASIDE = 7, 2
-_LONGEST_MOVE, _FURTHEST_APART = 20.0, 6.0
+_LONGEST_MOVE, _FURTHEST_APART, _MOST_LEAD = 20.0, 6.0, 3.5
 _LEAST_CORRELATION = 0.7
+# In a slow recording a hand does too much between frames, and there is little time to save.
+_LONGEST_SPAN_S = 0.17
 
 
 def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Evidence] | None:
     """For all but the first and last of `looks`. None if they need the network after all."""
     first, *between, last = looks
     shares = [(each.time_s - first.time_s) / (last.time_s - first.time_s) for each in between]
-    if any(each.view != first.view for each in looks):
+    if last.time_s - first.time_s > _LONGEST_SPAN_S or any(e.view != first.view for e in looks):
         return None
     nearest = [before if share < 0.5 else after for share in shares]
     if max(before.total_odds, after.total_odds) < _EMPTY_ODDS:
@@ -44,7 +46,10 @@ def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Ev
         if max(early_fit, late_fit) < _LEAST_CORRELATION or abs(late - early) > _FURTHEST_APART:
             return None
         # Where still tissue holds both matches back, their blend is just the steady move.
-        tip = steady + (early + share * (late - early)) * heading
+        lead = early + share * (late - early)
+        if abs(lead) > _MOST_LEAD:
+            return None
+        tip = steady + lead * heading
         tip_px = complex(*view.square_to_image(np.array([tip.real, tip.imag])))
         best, *rivals = evidence.candidates
         # The maps are coarse enough to serve for a tip that has moved so little.

@@ -24,7 +24,8 @@ class WholeNeedle(Method):
         self.networks = {"detector": self._detector.model.version, "scorer": scorer.version}
         self._viewfinder = Viewfinder(self._detector)
         self._proposer = Proposer(scorer, setup.entry_px)
-        self._aspect = setup.spacing_mm[0] / setup.spacing_mm[1] if setup.spacing_mm else 1.0
+        width, height = setup.spacing_mm or (setup.pixel_aspect, 1)
+        self._aspect = width / height
         self._reporter = Reporter(scorer.calibration, self._aspect)
         self._latest: Proposals | None = None
         self._answer = Sighting("absent")
