@@ -75,8 +75,10 @@ def _draw_entry(draw: Draws, ground: Ground, tip: Array, is_level: bool) -> Arra
     """A point that the shaft passes. Mostly beside the probe, but any edge is possible."""
     fan, kind = ground.brush.fan, draw.between(0, 1)
     if is_level or kind < 0.02:
-        slope_rad = draw.around(0.25 if is_level else math.pi / 2)
-        return tip + draw.sign() * 0.6 * np.array([math.cos(slope_rad), math.sin(slope_rad)])
+        # Only a needle that runs beside an inner probe can come nearer to it as it goes in.
+        dip_rad = draw.between(0, 0.25 if is_level else math.pi / 2)
+        dip_rad *= -1 if draw.chance(0.2) else 1
+        return tip - 0.6 * np.array([draw.sign() * math.cos(dip_rad), math.sin(dip_rad)])
     if kind < 0.08:  # Straight down a beam, as through a hole in the probe.
         return tip - tip[1] * (ground.brush.beams_at(tip) + draw.rng.normal(0, 0.06, 2))
     if kind < 0.18:
