@@ -6,16 +6,16 @@ import time
 import numpy as np
 import pytest
 
-from needletrace import Track, track
+from needletrace import Track, TrackSettings, track
 from needletrace.io.igtl.content import image_message
 from needletrace.io.igtl.framing import Decoder, encode, to_timestamp
 
 POSE = np.array([[0, 0.2, 0, 30], [0.2, 0, 0, -10], [0, 0, -1, 5]])
 
 
-def from_plus(pixels, time_s, device="Image_Reference", **metadata):
+def from_plus(pixels, time_s, device="Image_Reference", pose=POSE, **metadata):
     """A version 2 IMAGE with metadata, whose checksum is left at 0."""
-    content = image_message(device, 0, pixels, POSE).content
+    content = image_message(device, 0, pixels, pose).content
     sizes = b"".join(struct.pack(">HHI", len(key), 3, len(text)) for key, text in metadata.items())
     table = struct.pack(">H", len(metadata)) + sizes
     texts = "".join(key + text for key, text in metadata.items()).encode()
@@ -51,6 +51,19 @@ def test_a_lost_marker_gives_no_pose(scanner, start, picture, marker, is_needed)
         (False, "pose-invalid") if is_needed else (True, "")
     )
     assert (lost["NeedleStatus"]["world_x_mm"] is None) == is_needed
+
+
+@pytest.mark.parametrize("disowned", [np.eye(3, 4), POSE], ids=["identity", "last known"])
+def test_options_outlast_a_start_with_the_marker_lost(scanner, start, picture, disowned):
+    settings = TrackSettings(view="out-of-plane", target_px=(100, 110))
+    session, distances_mm = start(scanner.address, settings), []
+    for at, (pose, status) in enumerate([(disowned, "MISSING"), (POSE, "OK"), (2 * POSE, "OK")]):
+        scanner.send(
+            from_plus(picture(seed=at), 1 + at, pose=pose, ProbeToTrackerTransformStatus=status)
+        )
+        distances_mm.append(session.next().estimate.target_distance_mm)
+    assert distances_mm[1:] == [pytest.approx(10, abs=0.2), None]
+    assert "--target" in session.notices[-1]
 
 
 def test_the_sender_is_greeted_in_version_2(scanner, start, picture):

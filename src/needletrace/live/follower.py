@@ -43,6 +43,7 @@ class Follower:
         self._tracker_for, self._notify = tracker_for, notify
         self._tracker = tracker_for(settings)
         self._first: Arrival | None = None
+        """The image that the given settings are for."""
         self._first_of_geometry: Arrival | None = None
         self._last: Arrival | None = None
         self._grey = GreyScale()
@@ -51,8 +52,10 @@ class Follower:
         self._count = 0
 
     def step(self, arrival: Arrival, depth_mm: float | None) -> TrackedFrame:
-        if arrival.frame.doubt == "pose-invalid" and self._last:  # Its matrix may be anything.
+        if _is_disowned(arrival) and self._last:
             arrival = replace(arrival, spacing_mm=self._last.spacing_mm)
+        if not self._first or (_is_disowned(self._first) and _is_same_size(arrival, self._first)):
+            self._first = arrival
         interval_s = self._interval_s(arrival)
         if not _is_same_geometry(arrival, self._first_of_geometry):
             self._start_geometry(arrival)
@@ -95,20 +98,22 @@ class Follower:
         return interval_s if max(interval_s, -stated_s) <= BREAK_S else None
 
     def _start_geometry(self, arrival: Arrival) -> None:
-        self._first = self._first or arrival
         settings = self._given
         if self._first_of_geometry is not None:
             rows, columns = arrival.frame.pixels.shape[:2]
             self._notify(f"The image changed size or depth ({columns} x {rows}). Starting afresh.")
         if not _is_same_geometry(arrival, self._first):
-            if settings.entry_px or settings.spacing_mm or settings.crop_px:
-                self._notify(
-                    "--entry, --spacing and --crop were for the first image, and are not used now."
-                )
             settings = replace(
                 settings, entry_px=None, spacing_mm=None, crop_px=None, scale=None, target_px=None
             )
+            if settings != self._given:
+                self._notify(
+                    "--entry, --spacing, --crop and --target were for the first image, and are not "
+                    "used now."
+                )
         settings = replace(settings, spacing_mm=settings.spacing_mm or arrival.spacing_mm)
+        if _is_disowned(arrival) and not settings.spacing_mm:  # The target waits for millimetres.
+            settings = replace(settings, target_px=None)
         if settings == self._settings:
             self._tracker.reset()
         else:
@@ -116,8 +121,17 @@ class Follower:
         self._settings, self._first_of_geometry = settings, arrival
 
 
+def _is_disowned(arrival: Arrival) -> bool:
+    """Then its matrix may be anything, and so may the spacing that was read from it."""
+    return arrival.frame.doubt == "pose-invalid"
+
+
+def _is_same_size(arrival: Arrival, other: Arrival) -> bool:
+    return arrival.frame.pixels.shape[:2] == other.frame.pixels.shape[:2]
+
+
 def _is_same_geometry(arrival: Arrival, other: Arrival | None) -> bool:
-    if other is None or arrival.frame.pixels.shape[:2] != other.frame.pixels.shape[:2]:
+    if other is None or not _is_same_size(arrival, other):
         return False
     if arrival.spacing_mm is None or other.spacing_mm is None:
         return arrival.spacing_mm == other.spacing_mm
