@@ -1,8 +1,7 @@
 """A recording's frames in the view that one of them gives: steadied, and as the network's maps."""
 
 import math
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,6 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair, Pixels, box_round
-from needletrace.core.cpu import usable_cores
 from needletrace.core.settings import TrackSettings
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
@@ -122,12 +120,6 @@ class Footage:
 def _texture(square: Pixels) -> Pixels:
     """Saturated, so that a bright needle counts no more than the speckle round it."""
     return cv2.addWeighted(square, 8, cv2.blur(square, (15, 15)), -8, 128)
-
-
-def on_all_cores(work: Callable[[int], object], frames: Iterable[int]) -> None:
-    """Fills one of a `Footage`'s caches."""
-    with ThreadPoolExecutor(min(usable_cores(), 4)) as workers:
-        list(workers.map(work, frames))
 
 
 def sampled(plane: Array, places: Array) -> Array:

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.track import SEEN_RADIUS_MM, SEEN_SHARE_OF_SECTOR, Estimate
 from needletrace.detection.layout import INPUT_PX
 from needletrace.reviewing.mending.course import Course, best_course
-from needletrace.reviewing.mending.footage import Footage, on_all_cores
+from needletrace.reviewing.mending.footage import Footage
 from needletrace.reviewing.mending.search import best_track
 from needletrace.reviewing.mending.shafts import heading_votes, in_line, shaft_to
 from needletrace.reviewing.mending.strip import Strip

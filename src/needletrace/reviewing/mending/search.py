@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from needletrace.core.arrays import Array, Pair
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.track import Estimate
 from needletrace.reviewing.mending.best_path import AWAY, NEVER, Hand, best_path
-from needletrace.reviewing.mending.footage import Footage, on_all_cores
+from needletrace.reviewing.mending.footage import Footage
 from needletrace.reviewing.mending.strip import Strip, brightening, likeness
 
 # What the old track is worth: where it is sure, where it guesses, where it found nothing, and where
