@@ -43,6 +43,15 @@ def test_it_carries_on_past_a_bad_file_and_resumes(cli, tmp_path):
     assert all("other options" in row["message"] for row in summary_of(out))
 
 
+def test_the_printed_table_is_rounded_and_has_no_empty_column(cli, tmp_path):
+    cli("simulate", "clip", "--out", tmp_path, "--seed", 3, "--frames", 20, "--fps", 7)
+    printed = cli("batch", "track", tmp_path / "clip.dcm", "--out", tmp_path / "out", "--no-report")
+    shown = dict(zip(*map(str.split, printed.out.splitlines()), strict=False))
+    [row] = summary_of(tmp_path / "out")
+    assert shown["path_length_mm"] == f"{float(row['path_length_mm']):.2f}"
+    assert "final_error_mm" in row.keys() - shown.keys()
+
+
 def test_volumes(cli, tmp_path):
     cli("simulate", "volume", "--out", tmp_path, "--count", 0, "--slice-mm", 4)
     out = tmp_path / "out"

@@ -85,7 +85,8 @@ def _run(
             **common,
         )
     columns, cells = api.summary_table(job, rows)
-    print_columns([columns, *cells])
+    filled = [each for each in zip(columns, *cells, strict=True) if set(each[1:]) - {None, ""}]
+    print_columns([*zip(*filled, strict=True)])
     if job != "track":
         print(f"Every needle is in {run.out / api.COHORT_CSV}, and pooled in {api.COHORT_JSON}.")
     if failed := [row for row in rows if row.outcome == "failed"]:

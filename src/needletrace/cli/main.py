@@ -40,7 +40,7 @@ def build_app() -> App:
         help="Finds needles in ultrasound. Research software, not a medical device.",
         version=__version__,
         help_format="plaintext",
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=_shown_default),
         suppress_keyboard_interrupt=False,
         result_action="return_int_as_exit_code_else_zero",
     )
@@ -74,6 +74,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
+
+
+def _shown_default(value: object) -> str | None:
+    """That a switch is off, or a list empty, goes without saying."""
+    return None if value is False or value in (None, ()) else str(value)
 
 
 def _tune_interpreter() -> None:

@@ -9,9 +9,14 @@ def print_warnings(warnings: Iterable[str]) -> None:
         print(f"warning: {warning}", file=sys.stderr)
 
 
+def spelled(value: object) -> str:
+    """A figure to two decimals. None is left blank."""
+    return f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)
+
+
 def print_columns(rows: Sequence[Sequence[object]]) -> None:
-    """Rows with their cells lined up. None is left blank."""
-    texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    """Rows with their cells lined up."""
+    texts = [[*map(spelled, row)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
         print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())

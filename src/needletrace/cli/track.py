@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from needletrace.cli import options
-from needletrace.cli.messages import print_warnings
+from needletrace.cli.messages import print_warnings, spelled
 from needletrace.cli.options import parse_numbers
 from needletrace.cli.progress import progress_bar
 from needletrace.core.choices import Side
@@ -118,7 +118,8 @@ def track(
         )
     print_warnings(summary.warnings)
     print(f"{summary}. Saved in {out}")
-    if figures := [
-        f"{name} {value:.4g}" for name, value in vars(summary.trial).items() if value is not None
-    ]:
+    trial = vars(summary.trial).items()
+    if figures := [f"{name} {spelled(value)}" for name, value in trial if value is not None]:
         print(f"Trial: {', '.join(figures)}")
+    if not no_report:
+        print(f"Open {out / 'report.html'}, or correct it with `needletrace review`.")
