@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from needletrace.io.recordings.reopening import reopen
 from needletrace.io.tip_markups import write_tips
 from needletrace.io.track_files import COLUMNS, TrackHeader, cells_of, read_track, write_track
 from needletrace.results.result import Result, Table
-from needletrace.reviewing.clip import CorrectedClip
 from needletrace.viewer.overlays import frame_picture
 from needletrace.viewer.report import TrackReport
+
+if TYPE_CHECKING:
+    from needletrace.reviewing.clip import CorrectedClip
 
 
 class _Column:
@@ -149,6 +151,8 @@ class Track(Result):
 
     @staticmethod
     def under_review(folder: Path, input_path: str | Path | None) -> CorrectedClip:
+        from needletrace.reviewing.clip import CorrectedClip  # Slow to import.
+
         return CorrectedClip(folder, input_path)
 
     def frames(self, input_path: str | Path | None = None) -> Clip:

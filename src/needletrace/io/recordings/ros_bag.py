@@ -15,7 +15,6 @@ from needletrace.core.clip import Clip, Frame
 from needletrace.core.errors import InputError
 from needletrace.core.images import check_size
 from needletrace.io.rasters.header import damaged
-from needletrace.io.recordings.picture import decoded_picture
 
 _KINDS = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _CHANNELS = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
@@ -98,6 +97,8 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _pixels(message: Any, path: Path) -> Pixels:
     if not hasattr(message, "encoding"):
+        from needletrace.io.recordings.picture import decoded_picture  # Pillow is slow to import.
+
         return decoded_picture(message.data.tobytes(), path)
     check_size(message.width, message.height, path)
     encoding = message.encoding.lower()
