@@ -104,7 +104,3 @@ def _fade(peaks: Array, floors: Array) -> float | None:
     unevenness = fmean(abs(a - b) for a, b in zip(behind, behind[2:], strict=False))
     drop = fmean(behind) - fmean(levels[:2]) - 2 * unevenness
     return drop / (fmean(peaks[_BEHIND].tolist()) + _GREY_NOISE)
-
-
-_SUB = _MODE = 1
-_P, _W = 3, 0.8
