@@ -116,7 +116,7 @@ def test_a_trained_perceptron_is_seeded_and_runs(tmp_path, clear_insertion):
 
     trained = train_perceptron(steps=20)
     assert trained == train_perceptron(steps=20)
-    (tmp_path / "own.onnx").write_bytes(trained.onnx)
+    (tmp_path / "own.onnx").write_bytes(trained)
     made, entry_px = clear_insertion
     own, shipped = (
         needletrace.Tracker(method="mlp-kalman", entry_px=entry_px, model=model)

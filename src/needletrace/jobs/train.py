@@ -80,7 +80,7 @@ def train(
 
             stored = perceptron.train_perceptron(
                 seed=seed, steps=steps or perceptron.STEPS, backgrounds=images, progress=progress
-            ).onnx
+            )
         elif method == "echoes":
             from needletrace.training.echoes import fitting
 

@@ -25,13 +25,10 @@ class Framing:
             )
         self._is_plain = not crop_px and probe_at in (None, "top")
         self._box = slice(top, bottom), slice(left, right)
-        self._is_sideways, self._is_flipped = (
-            probe_at in ("left", "right"),
-            probe_at in ("bottom", "right"),
-        )
-        self._axes = np.diag([1, -1 if self._is_flipped else 1])[
-            :, :: -1 if self._is_sideways else 1
-        ]
+        self._is_sideways = probe_at in ("left", "right")
+        self._is_flipped = probe_at in ("bottom", "right")
+        axes = np.diag([1, -1 if self._is_flipped else 1])
+        self._axes = axes[:, ::-1] if self._is_sideways else axes
         self._origin_px = np.array(
             [
                 right - 1 if probe_at == "right" else left,

@@ -14,6 +14,7 @@ import numpy as np
 from needletrace.core.arrays import Array, Box, Pair, Pixels
 from needletrace.core.choices import Side
 from needletrace.core.clip import UNTIMED_INTERVAL_S, Frame
+from needletrace.core.cpu import ahead_on_all_cores
 from needletrace.core.errors import InputError
 from needletrace.core.images import GreyScale, to_grey
 from needletrace.core.notes import zoom_changed
@@ -43,6 +44,19 @@ class _Admitted(NamedTuple):
 
     frame: Frame
     spacing_mm: Pair | None
+
+
+def _vetted(sighting: Sighting, kept: _Admitted) -> Sighting:
+    """Whatever the method, a tip is `seen` only if its radius is narrow and its frame sound."""
+    widest_px = SEEN_SHARE_OF_SECTOR * sighting.sector_px
+    if kept.spacing_mm:
+        widest_px = SEEN_RADIUS_MM / max(kept.spacing_mm)
+    if kept.frame.doubt:
+        status = "uncertain" if sighting.status == "seen" else sighting.status
+        return replace(sighting, status=status, reason=kept.frame.doubt)
+    if sighting.status == "seen" and (sighting.tip_r95_px or math.inf) > widest_px:
+        return replace(sighting, status="uncertain", reason=sighting.reason or "vague")
+    return replace(sighting, reason="") if sighting.status == "seen" else sighting
 
 
 class Tracker:
@@ -157,7 +171,8 @@ class Tracker:
     def step(self, frame: Frame) -> Estimate:
         """As `update`, for a frame from a `Clip`."""
         inner, kept = self._admit(frame)
-        return self._describe(self._vetted(self._method.update(inner), kept), kept, self._depths)
+        sighting = self._framing.outwards(self._method.update(inner))
+        return self._describe(_vetted(sighting, kept), kept, self._depths)
 
     def follow(self, frames: Iterable[Frame], *, causal: bool = False) -> Iterator[Estimate]:
         """One estimate for each frame of a recording, smoothed by later frames unless `causal`."""
@@ -176,7 +191,7 @@ class Tracker:
         held: deque[tuple[Sighting, _Admitted]] = deque()
         for sighting in self._method.follow(inner_frames(), causal=causal):
             kept = waiting.popleft()
-            held.append((sighting := self._vetted(sighting, kept), kept))
+            held.append((sighting := _vetted(self._framing.outwards(sighting), kept), kept))
             if not causal and kept.spacing_mm:
                 scout.judged(sighting, kept.frame.depth_mm, scout)
             while held and (
@@ -187,15 +202,21 @@ class Tracker:
 
     def examine(self, stills: Iterable[Frame]) -> Iterator[Estimate]:
         """One estimate for each of a series of unrelated images, which may differ in size."""
-        for index, still in enumerate(stills):
+        spacing_mm = self._setup.spacing_mm
+
+        def fitted(still: Frame) -> tuple[Frame, Framing, Method]:
             if still.pixels.shape != self._shape:
                 self._begin(still)
-            inner = Frame(self._framing.pixels(still.pixels), 0.0)
-            sighting = self._vetted(
-                self._method.examine(inner), _Admitted(still, self._setup.spacing_mm)
-            )
-            estimate = describe(sighting, index, still, self._setup.spacing_mm, aspect=self._aspect)
-            yield aimed(estimate, self._target_px, self._setup.spacing_mm)
+            return still, self._framing, self._method
+
+        def examined(numbered: tuple[int, tuple[Frame, Framing, Method]]) -> Estimate:
+            index, (still, framing, method) = numbered
+            sighting = framing.outwards(method.examine(Frame(framing.pixels(still.pixels), 0.0)))
+            sighting = _vetted(sighting, _Admitted(still, spacing_mm))
+            estimate = describe(sighting, index, still, spacing_mm, aspect=self._aspect)
+            return aimed(estimate, self._target_px, spacing_mm)
+
+        return ahead_on_all_cores(examined, enumerate(map(fitted, stills)))
 
     def _begin(self, first: Frame) -> None:
         """Fits the settings to frames of this size."""
@@ -219,10 +240,8 @@ class Tracker:
         self._shape = rows, columns
         self._framing = framing = Framing(self._shape, self._crop_px, self._probe_at)
         if self._crop_px or self._probe_at:
-            entry_px, spacing_mm = (
-                framing.inwards(setup.entry_px),
-                framing.spacing(setup.spacing_mm),
-            )
+            entry_px = framing.inwards(setup.entry_px)
+            spacing_mm = framing.spacing(setup.spacing_mm)
             width, height = framing.spacing((setup.pixel_aspect, 1)) or (1, 1)
             self._method = self._method_type(
                 Setup(entry_px, spacing_mm, setup.model, bool(self._probe_at), width / height)
@@ -247,12 +266,8 @@ class Tracker:
                 "Give frames in order, with finite times."
             )
         self._clock_s, pixels = time_s, self._framing.pixels(frame.pixels)
-        doubt, pose, depth_mm, spacing_mm = (
-            frame.doubt,
-            frame.pose,
-            frame.depth_mm,
-            self._setup.spacing_mm,
-        )
+        doubt, pose, depth_mm = frame.doubt, frame.pose, frame.depth_mm
+        spacing_mm = self._setup.spacing_mm
         if self._freeze.is_frozen(pixels, time_s):
             doubt = doubt or "frozen"
         if pose is not None and not (np.isfinite(pose).all() and self._poses.is_credible(pose)):
@@ -273,21 +288,6 @@ class Tracker:
         self._admitted += 1
         inner = Frame(pixels, time_s, pose=None if pose is None else self._framing.pose(pose))
         return inner, _Admitted(kept, spacing_mm)
-
-    def _vetted(self, sighting: Sighting, kept: _Admitted) -> Sighting:
-        """Whatever the method, a tip is `seen` only if its radius is narrow and its frame sound."""
-        sighting, widest_px = (
-            self._framing.outwards(sighting),
-            SEEN_SHARE_OF_SECTOR * sighting.sector_px,
-        )
-        if kept.spacing_mm:
-            widest_px = SEEN_RADIUS_MM / max(kept.spacing_mm)
-        if kept.frame.doubt:
-            status = "uncertain" if sighting.status == "seen" else sighting.status
-            return replace(sighting, status=status, reason=kept.frame.doubt)
-        if sighting.status == "seen" and (sighting.tip_r95_px or math.inf) > widest_px:
-            return replace(sighting, status="uncertain", reason=sighting.reason or "vague")
-        return replace(sighting, reason="") if sighting.status == "seen" else sighting
 
     def _describe(self, sighting: Sighting, kept: _Admitted, verdict: DepthCheck) -> Estimate:
         frame, spacing_mm = kept

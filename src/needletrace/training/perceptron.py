@@ -1,7 +1,6 @@
 """Trains the perceptron of the published `mlp-kalman` method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import onnx
@@ -19,17 +18,8 @@ STEPS = 4000
 HIDDEN_UNITS = 350
 _BATCH_SIZE = 256
 _STEPS_PER_CLIP = 3
-_TEST_SHARE = 0.1
 # Far from the seeds of test clips and of the simulate command's users.
 _FIRST_CLIP_SEED = 10**9
-
-
-@dataclass(frozen=True)
-class TrainedPerceptron:
-    onnx: bytes
-    test_mean_squared_error: float
-    test_wrong_share: float
-    """Of the cells, after thresholding at one half. Test clips are never trained on."""
 
 
 def train_perceptron(
@@ -38,26 +28,17 @@ def train_perceptron(
     steps: int = STEPS,
     backgrounds: Sequence[Background] = (),
     progress: Progress = lambda done, total: None,
-) -> TrainedPerceptron:
-    """Simulate clips, a number in proportion to `steps`, and train on them. Takes minutes."""
+) -> bytes:
+    """The perceptron as ONNX. It learns from a number of clips in proportion to `steps`."""
     clips = max(steps // _STEPS_PER_CLIP, 2)
-    patches = []
+    patches: list[Array] = []
     for index in range(clips):
-        patches.append(list(patches_of_clip(_FIRST_CLIP_SEED * (seed + 1) + index, backgrounds)))
+        patches += patches_of_clip(_FIRST_CLIP_SEED * (seed + 1) + index, backgrounds)
         progress(index * steps // clips, 2 * steps)
-    held_back = max(round(clips * _TEST_SHARE), 1)
-    test, train = (
-        np.stack([patch for clip in part for patch in clip])
-        for part in (patches[:held_back], patches[held_back:])
-    )
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    network = _fit(train, steps, rng, lambda done, _: progress(steps + done, 2 * steps))
-    inputs, targets = draw_batch(test, 4096, rng)
-    outputs = network(torch.from_numpy(inputs)).sigmoid().detach().numpy()
-    wrong = (outputs > 0.5) != (targets > 0.5)
-    return TrainedPerceptron(
-        _to_onnx(network), float(np.mean((outputs - targets) ** 2)), float(wrong.mean())
+    return _to_onnx(
+        _fit(np.stack(patches), steps, rng, lambda done, _: progress(steps + done, 2 * steps))
     )
 
 

@@ -23,9 +23,10 @@ _LONGEST_SPAN_S = 0.17
 def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Evidence] | None:
     """For all but the first and last of `looks`. None if they need the network after all."""
     first, *between, last = looks
-    shares = [(each.time_s - first.time_s) / (last.time_s - first.time_s) for each in between]
-    if last.time_s - first.time_s > _LONGEST_SPAN_S or any(e.view != first.view for e in looks):
+    span_s = last.time_s - first.time_s
+    if not 0 < span_s <= _LONGEST_SPAN_S or any(each.view != first.view for each in looks):
         return None
+    shares = [(each.time_s - first.time_s) / span_s for each in between]
     nearest = [before if share < 0.5 else after for share in shares]
     if max(before.total_odds, after.total_odds) < _EMPTY_ODDS:
         return [replace(each, shaft=None) for each in nearest]

@@ -17,10 +17,8 @@ from needletrace.tracking.whole_needle.sightings import Reporter
 class WholeNeedle(Method):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._detector, scorer = (
-            Detector(setup.model, setup.entry_px, upright=setup.is_upright),
-            shipped_scorer(),
-        )
+        self._detector = Detector(setup.model, setup.entry_px, upright=setup.is_upright)
+        scorer = shipped_scorer()
         self.networks = {"detector": self._detector.model.version, "scorer": scorer.version}
         self._viewfinder = Viewfinder(self._detector)
         self._proposer = Proposer(scorer, setup.entry_px)
