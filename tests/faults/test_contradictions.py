@@ -17,6 +17,7 @@ from needletrace import (
     simulate_clip,
     track,
 )
+from needletrace.core.clip import Frame
 from needletrace.core.implant import Implant, LocateSettings
 from needletrace.locating.free_lengths import apply_free_lengths
 from needletrace.tracking.depth_check import DepthCheck
@@ -125,6 +126,17 @@ def test_a_frozen_sector_is_not_seen_though_a_clock_ticks(known, noise):
         screen = (screen + rng.normal(0, noise, screen.shape)).clip(0, 255).astype(np.uint8)
         reasons.append(tracker.update(screen, at / 10).reason)
     assert "frozen" not in reasons[:30] + reasons[-2:] and set(reasons[35:40]) == {"frozen"}
+
+
+@pytest.mark.parametrize("doubt", ["frozen", "pose-invalid"])
+def test_a_robot_s_depths_hide_no_fault_of_the_frame(insertion, doubt):
+    """The live link goes by the reason, to send no transform."""
+    images, depths_mm, options, _ = insertion
+    tracker = Tracker(spacing_mm=options["spacing_mm"])
+    for at, image in enumerate(images):
+        tracker.update(image, at / 10, depth_mm=depths_mm[at])
+    stuck = Frame(images[-1], len(images) / 10, depth_mm=depths_mm[-1] + 8, doubt=doubt)
+    assert tracker.step(stuck).reason == doubt
 
 
 def test_a_pose_that_leaps_metres_is_not_believed(known):

@@ -302,7 +302,7 @@ class Tracker:
                 self.warnings.setdefault(
                     "depths", f"From frame {self._answered}: {ADVICE['depth-disagrees']}"
                 )
-            sighting = judged
+            sighting = replace(judged, reason=frame.doubt or judged.reason)
         speed_mm_s = self._speedometer.read(sighting, frame.time_s) if spacing_mm else None
         self._answered += 1
         estimate = describe(

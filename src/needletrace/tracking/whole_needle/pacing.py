@@ -67,4 +67,7 @@ def _observed(detector: Detector, pair: tuple[_Stretch, _Stretch]) -> list[Obser
         between = glances([before.looks[-1], *looks], before.key, stretch.key)
     between = between or [look.evidence(detector) for look in looks[:-1]]
     found = filter(None, [*between, stretch.key])
-    return [look and Observation(look.time_s, next(found), pose) for look, pose in stretch.frames]
+    return [
+        Observation(look.time_s, next(found), pose) if look else None
+        for look, pose in stretch.frames
+    ]
