@@ -42,6 +42,8 @@ class Margins:
         self.lead_frames = 0 if stills else 4
         """How many frames should be watched before the first is blanked."""
         self.is_unclear = False
+        self.box: Box = (0, 0, 0, 0)
+        """Round all that is kept."""
         self._before: Pixels | None = None
         self._look: Pixels = np.zeros(0, np.uint8)
         self._age = 0
@@ -68,17 +70,13 @@ class Margins:
         self._kept = np.zeros(pixels.shape, np.uint8)
         if pixels[part].size:
             self._kept[part] = self._survey(pixels[part], before)
+        left, top, width, height = cv2.boundingRect(self._kept if self._kept.any() else ~self._kept)
+        self.box = left, top, left + width, top + height
         self._before, self._look, self._age = pixels.copy(), look, 0
         self._surveys += 1
 
     def blanked(self, pixels: Pixels) -> Pixels:
         return pixels & self._kept
-
-    @property
-    def box(self) -> Box:
-        """Round all that is kept."""
-        left, top, width, height = cv2.boundingRect(self._kept if self._kept.any() else ~self._kept)
-        return left, top, left + width, top + height
 
     def _survey(self, pixels: Pixels, before: Pixels | None) -> Pixels:
         scale = _WORKING_PX / max(pixels.shape)

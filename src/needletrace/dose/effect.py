@@ -9,11 +9,11 @@ from needletrace.core.arrays import Array
 from needletrace.core.check import DoseEffect, StructureDose
 from needletrace.core.cpu import on_all_cores
 from needletrace.core.treatment import Dwells, Export, Treatment
-from needletrace.dose.field import dose_gy
+from needletrace.dose.field import doses_by_case
 from needletrace.dose.moving import MovedChannel
 from needletrace.dose.reproduction import LEAST_SHARE, reproduce
 from needletrace.dose.source import Source, shipped_sources
-from needletrace.dose.structures import Filling, fill, histogram, measures
+from needletrace.dose.structures import fill, histogram, measures
 
 HISTOGRAM_STEPS = 100
 HISTOGRAM_PRESCRIPTIONS = 2.5
@@ -83,16 +83,15 @@ def dose_effect(
     if 2 * len(unmoved) > len(channels):
         raise NoDose("the image does not place most of the plan's needles")
     prescription_gy = treatment.prescription_gy
-    filled = [(each, fill(each)) for each in export.structures]
+    filled = zip(export.structures, on_all_cores(fill, export.structures), strict=True)
     kept = [(each, points) for each, points in filled if points and points.volume_cc < LARGEST_CC]
-    fillings = [points for _, points in kept]
-    planned = on_all_cores(lambda each: dose_gy(source, treatment.dwells, each.points_mm), fillings)
-    found = on_all_cores(partial(_found_doses, source, channels), fillings)
-    typical_gy = prescription_gy or max((float(np.median(each)) for each in planned), default=1.0)
+    dosed = partial(doses_by_case, source, *_cases(channels))
+    doses = on_all_cores(dosed, [points.points_mm for _, points in kept])
+    typical_gy = prescription_gy or max((float(np.median(each[0])) for each in doses), default=1.0)
     step_gy = round(HISTOGRAM_PRESCRIPTIONS * typical_gy / HISTOGRAM_STEPS, 4)
     levels_gy = step_gy * np.arange(HISTOGRAM_STEPS + 1)
     structures = {}
-    for (structure, points), before, after in zip(kept, planned, found, strict=True):
+    for (structure, points), (before, *after) in zip(kept, doses, strict=True):
         figures = [measures(each, points.volume_cc, prescription_gy) for each in after]
         spreads = {
             name: [v for each in figures if (v := each[name]) is not None] for name in figures[0]
@@ -116,15 +115,15 @@ def found_dwells(channels: Sequence[MovedChannel]) -> Dwells:
     return Dwells.joined([channel.likeliest for channel in channels])
 
 
-def _found_doses(source: Source, channels: Sequence[MovedChannel], points: Filling) -> Array:
-    """(cases, points): the likeliest first, and then others that the tips' doubts allow."""
-    choices = np.random.default_rng(0).integers(3, size=(MIXTURES + 3, len(channels)))
-    choices[:3] = np.arange(3)[:, None]
-    doses = np.zeros((len(choices), len(points.points_mm)), np.float32)
-    for each, chosen in zip(channels, choices.T, strict=True):
-        cases = each.likeliest, each.shallowest, each.deepest
-        doses += np.stack([dose_gy(source, dwells, points.points_mm) for dwells in cases])[chosen]
-    return doses
+def _cases(channels: Sequence[MovedChannel]) -> tuple[Dwells, Array]:
+    """All dwells, and those of each case: planned, likeliest, and others that the tips allow."""
+    places = [(e.planned.dwells, e.likeliest, e.shallowest, e.deepest) for e in channels]
+    mixtures = np.random.default_rng(0).integers(3, size=(MIXTURES + 3, len(channels)))
+    mixtures[:3] = np.arange(3)[:, None]
+    choices = np.vstack([np.zeros(len(channels), int), 1 + mixtures])
+    parts = [dwells for own in places for dwells in own]
+    is_chosen = np.eye(4, dtype=bool)[choices].reshape(len(choices), -1)
+    return Dwells.joined(parts), is_chosen.repeat([len(e.positions_mm) for e in parts], axis=1)
 
 
 def _warnings(export: Export, channels: Sequence[MovedChannel], effect: DoseEffect) -> list[str]:

@@ -23,7 +23,12 @@ _MOST_POINTS = 2**14
 
 def dose_gy(source: Source, dwells: Dwells, points_mm: Points) -> Array:
     """The dose to water at each of the points, (points, 3)."""
-    doses = np.zeros(len(points_mm), np.float32)
+    return doses_by_case(source, dwells, np.ones((1, len(dwells.positions_mm)), bool), points_mm)[0]
+
+
+def doses_by_case(source: Source, dwells: Dwells, in_case: Array, points_mm: Points) -> Array:
+    """(cases, points), where `in_case`, (cases, dwells), says which dwells each case has."""
+    doses = np.zeros((len(in_case), len(points_mm)), np.float32)
     used = dwells.strengths_u_h > 0
     if not used.any():
         return doses
@@ -31,22 +36,26 @@ def dose_gy(source: Source, dwells: Dwells, points_mm: Points) -> Array:
     middle = dwells.positions_mm[used].mean(axis=0)
     centres = (dwells.positions_mm[used] - middle).astype(np.float32)
     directions = dwells.directions[used].astype(np.float32)
-    strengths = dwells.strengths_u_h[used].astype(np.float32)
+    strengths = (in_case * dwells.strengths_u_h)[:, used].astype(np.float32)
     points = np.ascontiguousarray((points_mm - middle).T, np.float32)
     table, step = _table(source), min(max(_BLOCK_SIZE // len(centres), 1), _MOST_POINTS)
     per_log = (_DISTANCES - 1) / float(2 * np.log(FURTHEST_MM / NEAREST_MM))
     # One product gives each pair's squared distance, and one its distance along the source.
-    points = np.vstack([points, np.ones_like(doses), (points**2).sum(axis=0)])
-    to_squares = np.column_stack([-2 * centres, (centres**2).sum(axis=1), np.ones_like(strengths)])
+    points = np.vstack([points, np.ones_like(points[0]), (points**2).sum(axis=0)])
+    to_squares = np.column_stack(
+        [-2 * centres, (centres**2).sum(axis=1), np.ones_like(centres[:, 0])]
+    )
     to_along = np.column_stack([directions, -(directions * centres).sum(axis=1)])
-    for start in range(0, len(doses), step):
+    for start in range(0, len(points_mm), step):
         block = points[:, start : start + step]
-        squares = np.maximum(to_squares @ block, NEAREST_MM**2)
-        cosines = (to_along @ block[:4] / np.sqrt(squares)).clip(-1, 1)
-        columns = np.arccos(cosines) * ((_ANGLES - 1) / np.pi)
-        rows = np.log(squares / NEAREST_MM**2) * per_log
+        squares, along = to_squares @ block, to_along @ block[:4]
+        squares.clip(NEAREST_MM**2, np.inf, out=squares)
+        away = np.sqrt((squares - along * along).clip(0, np.inf))
+        # OpenCV's angle, good to 0.01 degrees, and its logarithm take a tenth of NumPy's time.
+        columns = cv2.phase(along, away) * ((_ANGLES - 1) / np.pi)
+        rows = cv2.log(squares / NEAREST_MM**2) * per_log
         rates = cv2.remap(table, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        doses[start : start + step] = strengths @ (rates / squares)
+        doses[:, start : start + step] = strengths @ (rates / squares)
     return doses
 
 

@@ -1,5 +1,6 @@
 """A DICOM series as planning systems export it: one file a slice, or one file of many frames."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import pydicom
 from pydicom import Dataset
 
 from needletrace.core.arrays import Array, Pair, Pixels, Points
+from needletrace.core.cpu import on_all_cores
 from needletrace.core.errors import InputError
 from needletrace.core.images import narrowed, to_grey, volume_to_grey
 from needletrace.core.volume import Volume
@@ -259,18 +261,19 @@ def _instance_number(piece: Slice) -> int:
 
 
 def _decode(slices: list[Slice]) -> Array:
-    planes: dict[tuple[Path, int], Pixels] = {}
-    for path, last in {
-        piece.path: piece.frame for piece in sorted(slices, key=lambda each: each.frame)
-    }.items():
+    counts = {piece.path: piece.frame + 1 for piece in sorted(slices, key=lambda each: each.frame)}
+
+    def planes_of(path: Path) -> list[Pixels]:
         with reading_dicom(path):
             frames = decoded_frames(path)
-            for frame in range(last + 1):
-                pixels = next(frames)
-                planes[path, frame] = (
-                    to_grey(pixels, path) if pixels.ndim == 3 else narrowed(pixels)
-                )
-    stack = [planes.pop((piece.path, piece.frame)) for piece in slices]
+            decoded = (next(frames) for _ in range(counts[path]))
+            return [to_grey(each, path) if each.ndim == 3 else narrowed(each) for each in decoded]
+
+    # The threads' warning filters overlap, and this one puts the caller's back after them all.
+    with warnings.catch_warnings(action="ignore"):
+        planes = dict(zip(counts, on_all_cores(planes_of, counts), strict=True))
+    stack = [planes[piece.path][piece.frame] for piece in slices]
+    planes.clear()
     with reading_dicom(slices[0].path):
         scales = [_rescale(piece) for piece in slices]
     if len(set(scales)) > 1:  # One scale for all slices changes nothing that matters here.

@@ -18,10 +18,10 @@ ACROSS_BEAM_WEIGHT = 8.0
 
 def unrest_of(voxels: Pixels) -> Array:
     """How much each pixel changes between slices. It is 0 outside the imaged sector."""
-    sample = voxels[spread_over(len(voxels), SAMPLED_SLICES)]
+    sample = [voxels[at] for at in spread_over(len(voxels), SAMPLED_SLICES)]
     total = np.zeros(voxels.shape[1:], np.float32)
     for index, image in enumerate(sample):
-        total += cv2.absdiff(image, sample[index - len(sample) // 3 - 1])
+        cv2.accumulate(cv2.absdiff(image, sample[index - len(sample) // 3 - 1]), total)
     return total / len(sample)
 
 

@@ -127,5 +127,6 @@ def _crossing(course: Array, at: int) -> dict[str, Any] | None:
 
 def _path(lines: Iterable[Array], ending: str = "Z") -> str:
     return "".join(
-        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in line.tolist()) + ending for line in lines
+        "M" + " ".join(["%.1f,%.1f"] * len(line)) % (*line.ravel().tolist(),) + ending
+        for line in lines
     )
