@@ -29,7 +29,7 @@ def test_a_template_dot_is_filled_in_and_a_straight_needle_is_kept():
     voxels[:, 19:22, 19:22] = 230
     voxels[:, 39:42, 37:44] = rng.integers(150, 255, (12, 1, 1))
     marks = find_marks(voxels, unrest_of(voxels), (0.2, 0.2))
-    cleaned = without_marks(voxels, marks, (0.2, 0.2), (6, 30))
+    cleaned = np.stack([*without_marks(voxels, marks, (0.2, 0.2), (6, 30))])
     assert cleaned[:, 19:22, 19:22].max() < 80
     assert np.array_equal(cleaned[:, 39:42, 37:44], voxels[:, 39:42, 37:44])
 

@@ -11,12 +11,11 @@ import numpy as np
 
 from needletrace.core.arrays import Array, Points
 from needletrace.core.treatment import Dwells
-from needletrace.dose.source import Source
+from needletrace.dose.source import CAPSULE_RADIUS_CM, Source
 
-NEAREST_MM, FURTHEST_MM = 0.4, 400.0
-"""Anything nearer is inside the source's capsule."""
+NEAREST_MM, FURTHEST_MM = 10 * CAPSULE_RADIUS_CM, 400.0
 _DISTANCES, _ANGLES = 400, 361
-_BLOCK_SIZE = 2**16
+_BLOCK_SIZE = 2**17
 """Pairs of a dwell and a point at a time, so that the work stays in the processor's cache."""
 _MOST_POINTS = 2**14
 
@@ -63,9 +62,5 @@ def doses_by_case(source: Source, dwells: Dwells, in_case: Array, points_mm: Poi
 def _table(source: Source) -> Array:
     """Gy mm² for each U h."""
     radii_mm = np.geomspace(NEAREST_MM, FURTHEST_MM, _DISTANCES)[:, None]
-    angles = np.linspace(0, np.pi, _ANGLES)
-    along_mm, away_mm = radii_mm * np.cos(angles), radii_mm * np.sin(angles)
-    # On the active line itself the formalism has no finite answer.
-    is_inside = np.abs(along_mm) < 5 * source.active_length_cm + NEAREST_MM
-    away_mm = np.where(is_inside, np.maximum(away_mm, NEAREST_MM), away_mm)
-    return (source.dose_rate(along_mm / 10, away_mm / 10) / 100 * radii_mm**2).astype(np.float32)
+    rates = source.polar_dose_rate(radii_mm / 10, np.linspace(0, 180, _ANGLES))
+    return (rates / 100 * radii_mm**2).astype(np.float32)

@@ -11,6 +11,7 @@ import numpy as np
 from needletrace.core.arrays import Array
 
 SOURCES = Path(__file__).parent / "sources"
+CAPSULE_RADIUS_CM = 0.04
 _ON_AXIS_CM = 1e-4
 
 
@@ -56,17 +57,23 @@ class Source:
 
     def dose_rate(self, along_cm: Array, away_cm: Array) -> Array:
         """In cGy/(h U), at distances along the source's axis from its centre and away from it."""
-        radii_cm, angles_deg = (
-            np.hypot(along_cm, away_cm),
-            np.degrees(np.arctan2(away_cm, along_cm)),
-        )
+        angles_deg = np.degrees(np.arctan2(away_cm, along_cm))
+        return self.polar_dose_rate(np.hypot(along_cm, away_cm), angles_deg)
+
+    def polar_dose_rate(self, radii_cm: Array, angles_deg: Array) -> Array:
+        """In cGy/(h U). A column of radii and a row of angles give a table."""
+        angles = np.radians(angles_deg)
+        along_cm, away_cm = radii_cm * np.cos(angles), radii_cm * np.sin(angles)
         geometry = self._geometry(along_cm, away_cm) / self._geometry(np.zeros(1), np.ones(1))
         tables = self._radial_dose_at(radii_cm) * self._anisotropy_at(radii_cm, angles_deg)
         return self.dose_rate_constant_cgy_per_h_u * geometry * tables
 
     def _geometry(self, along_cm: Array, away_cm: Array) -> Array:
         """The angle that the source subtends, over its length and the distance from its axis."""
-        away_cm, half_cm = np.maximum(away_cm, _ON_AXIS_CM), self.active_length_cm / 2
+        half_cm = self.active_length_cm / 2
+        # On the active line itself the formalism has no finite answer.
+        is_beside = np.abs(along_cm) < half_cm + CAPSULE_RADIUS_CM
+        away_cm = np.maximum(away_cm, np.where(is_beside, CAPSULE_RADIUS_CM, _ON_AXIS_CM))
         subtended = np.arctan2(2 * half_cm * away_cm, along_cm**2 + away_cm**2 - half_cm**2)
         return subtended / (2 * half_cm * away_cm)
 

@@ -1,5 +1,6 @@
 """What `check` gives."""
 
+from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,8 +58,7 @@ class CheckResult(Check, Result):
             source_of(self.settings) or shipped_sources()[self.dose.source] if self.dose else None
         )
         export = self._reopened()
-        pictures = self._pictures.result() if self._pictures else slice_pictures(export.volume)
-        write_check_report(path, self, export, source, pictures)
+        write_check_report(path, self, export, source, self._slice_pictures(export))
 
     @staticmethod
     def under_review(folder: Path, input_path: str | Path | None) -> NoReturn:
@@ -66,6 +66,9 @@ class CheckResult(Check, Result):
             f"{folder} holds a check, which is not corrected. Open its report.html or, to correct "
             "needles, review a result of `needletrace locate`."
         )
+
+    def _slice_pictures(self, export: Export) -> Iterator[Picture]:
+        yield from self._pictures.result() if self._pictures else slice_pictures(export.volume)
 
     def _reopened(self) -> Export:
         from needletrace.io.dicom.export import read_export

@@ -1,5 +1,6 @@
 """Unrolls slices into beam space, where every echo lies level with its artefacts below it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -68,14 +69,14 @@ class BeamGrid:
         rows = (np.abs(beams) - self.first_range_mm) / RANGE_STEP_MM
         return rows, middle + aside / self.angle_step_rad
 
-    def unroll(self, voxels: Pixels, pixel_mm: Pair) -> Array:
+    def unroll(self, slices: Iterable[Pixels], pixel_mm: Pair) -> Array:
         """The slices as (slice, range, beam), still 8-bit."""
         places = self.places(np.arange(self.shape[0])[:, None], np.arange(self.shape[1]))
         columns = (places.real / pixel_mm[0]).astype(np.float32)
         rows = (places.imag / pixel_mm[1]).astype(np.float32)
         # Pixels much finer than the grid are averaged first, or their noise would alias.
         box = tuple(2 * int(0.125 / step) + 1 for step in pixel_mm)
-        images = voxels if max(box) == 1 else (cv2.GaussianBlur(image, box, 0) for image in voxels)
+        images = slices if max(box) == 1 else (cv2.GaussianBlur(image, box, 0) for image in slices)
         return np.stack([cv2.remap(image, columns, rows, cv2.INTER_LINEAR) for image in images])
 
 

@@ -4,6 +4,8 @@ A template dot lies where a needle is expected and runs through the whole stack,
 pass for a perfect needle. But tissue and needles flicker from slice to slice, and it does not.
 """
 
+from collections.abc import Iterable, Iterator
+
 import cv2
 import numpy as np
 
@@ -43,24 +45,26 @@ def find_marks(voxels: Pixels, unrest: Array, pixel_mm: Pair) -> Array:
     return cores | rims & bright
 
 
-def without_marks(voxels: Pixels, marks: Array, pixel_mm: Pair, probe_mm: Pair) -> Array:
-    """The slices with each marked pixel filled in from the nearest clean ones round it."""
-    if not marks.any():
-        return voxels
+def without_marks(
+    slices: Iterable[Pixels], marks: Array, pixel_mm: Pair, probe_mm: Pair
+) -> Iterator[Pixels]:
+    """Each slice with its marked pixels filled in from the nearest clean ones round them."""
     rows, columns = np.nonzero(marks)
     beams = columns * pixel_mm[0] - probe_mm[0] + 1j * (rows * pixel_mm[1] - probe_mm[1])
-    flat = voxels.reshape(len(voxels), -1)
-    total = np.zeros((len(voxels), len(rows)), np.float32)
-    weights = np.full(len(rows), 1e-9, np.float32)
-    for turn, trust in ((1, 1), (-1, 1), (1j, ACROSS_BEAM_WEIGHT), (-1j, ACROSS_BEAM_WEIGHT)):
-        headings = np.exp(1j * np.angle(beams * turn))
-        sources, distances_mm = _first_clean(marks, rows, columns, headings, pixel_mm)
-        weight = (trust / distances_mm).astype(np.float32)
-        total += flat.take(sources, axis=1) * weight
-        weights += weight
-    cleaned = voxels.copy()
-    cleaned[:, rows, columns] = total / weights + 0.5
-    return cleaned
+    turns, trusts = (1, -1, 1j, -1j), (1, 1, ACROSS_BEAM_WEIGHT, ACROSS_BEAM_WEIGHT)
+    sources, distances_mm = zip(
+        *(
+            _first_clean(marks, rows, columns, np.exp(1j * np.angle(beams * turn)), pixel_mm)
+            for turn in turns
+        ),
+        strict=True,
+    )
+    weights = (np.array(trusts)[:, None] / distances_mm).astype(np.float32)
+    total, places = weights.sum(axis=0) + 1e-9, np.array(sources)
+    for image in slices:
+        cleaned = image.copy()
+        cleaned[rows, columns] = (image.take(places) * weights).sum(axis=0) / total + 0.5
+        yield cleaned
 
 
 def _first_clean(

@@ -67,7 +67,7 @@ def scene_samples(rng: Generator, backgrounds: Sequence[Background]) -> list[Sli
     unrest = unrest_of(voxels)
     if rng.random() < 0.8:  # Sometimes marks go unnoticed, as when they move between slices.
         marks = find_marks(voxels, unrest, spacing)
-        voxels = without_marks(voxels, marks, spacing, (probe_x, probe_y))
+        voxels = np.stack([*without_marks(voxels, marks, spacing, (probe_x, probe_y))])
     if not unrest.any():
         return []
     grid = BeamGrid.covering(unrest > 0, spacing, (probe_x, probe_y))

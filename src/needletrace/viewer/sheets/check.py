@@ -28,6 +28,7 @@ def write_check_report(
     if dose:
         gap_mm = export.plan.short_of_tip_mm(check.settings.dead_space_mm) or 0.0
         dwells["found"] = found_dwells(move_channels(export, check.found, check.needles, gap_mm))
+    strips = on_all_cores(lambda e: (e.id, strip_picture(export.volume, e.path_mm)), check.found)
     drawings = SliceDrawings(export, check.found)
     slices = drawings.slices(pictures, dwells, source, dose.prescription_gy if dose else None)
     rows = {name: measure_rows(each) for name, each in dose.structures.items()} if dose else {}
@@ -38,9 +39,7 @@ def write_check_report(
         check=check,
         source=source,
         measures=rows,
-        strips=dict(
-            on_all_cores(lambda e: (e.id, strip_picture(export.volume, e.path_mm)), check.found)
-        ),
+        strips=dict(strips),
         strip_box=STRIP_BOX,
         verdicts={each.id: each.verdict for each in check.needles},
         colours={e.name: COLOURS[at % len(COLOURS)] for at, e in enumerate(export.structures)},

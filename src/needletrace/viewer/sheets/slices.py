@@ -1,6 +1,7 @@
 """What is drawn on each slice of a check, as SVG paths in the slice's own millimetres."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -54,14 +55,10 @@ class SliceDrawings:
         placed = {kind: self._placed(each.positions_mm) for kind, each in dwells.items()}
         dosed = dwells if source and prescription_gy else {}
 
-        def drawn(picture: Picture) -> dict[str, Any]:
-            at = picture.index
-            corners_mm = (np.reshape(picture.box, (2, 2)) - 0.5) * self._pixel_mm
+        def drawn(at: int) -> dict[str, Any]:
             return {
                 "number": at + 1,
                 "position_mm": float(volume.slice_origins_mm[at] @ volume.normal),
-                "image": data_url(picture.jpeg),
-                "box": [*corners_mm[0].round(2), *(corners_mm[1] - corners_mm[0]).round(2)],
                 "structures": [
                     _path(o[:, 1:] for o in group if np.abs(o[:, 0] - at).max() < 0.5)
                     for group in outlines
@@ -79,7 +76,15 @@ class SliceDrawings:
                 },
             }
 
-        return on_all_cores(drawn, (each for each in pictures if each.index % stride == 0))
+        # The pictures come last, as they may still be in the making.
+        drawings = on_all_cores(drawn, range(0, len(volume.voxels), stride))
+        shown = map(self._shown, islice(pictures, 0, None, stride))
+        return [drawing | image for drawing, image in zip(drawings, shown, strict=True)]
+
+    def _shown(self, picture: Picture) -> dict[str, Any]:
+        low_mm, high_mm = (np.reshape(picture.box, (2, 2)) - 0.5) * self._pixel_mm
+        box = [*low_mm.round(2), *(high_mm - low_mm).round(2)]
+        return {"image": data_url(picture.jpeg), "box": box}
 
     def _placed(self, points_mm: Points) -> Array:
         """As (slice, millimetres right, millimetres down)."""
