@@ -92,6 +92,18 @@ def test_an_unsteady_tracked_sweep_is_rebuilt_and_located(tubes, tmp_path):
         needletrace.locate(write_sweep(tmp_path / "b.igs.mha", frames, poses[[0] * 60]))
 
 
+def test_a_sweep_whose_pixel_size_changes_keeps_each_frame_in_its_place(tubes, tmp_path):
+    volume, needles = tubes((-8, 20, 40, (0, 0)), (2, 28, 34, (0, 0)), (10, 22, 37, (0, 0)))
+    poses = np.tile(np.eye(4), (60, 1, 1))
+    for at, pose in enumerate(poses):
+        pose[:3, :2] *= 0.2 if at < 25 else 0.23
+        pose[:3, 3] = -17, 8, 0.8 * at
+    frames = frames_of(volume, *(poses[:, :3, at] for at in (3, 0, 1)), (170, 170))
+    result = needletrace.locate(write_sweep(tmp_path / "a.igs.mha", frames, poses))
+    score = score_needles(result.needles, needles).to_dict()
+    assert (score["found"], score["false"], score["all"]["shaft_error_mm"] < 0.3) == (3, 0, True)
+
+
 def test_a_real_sweep_gives_the_wires_of_its_supplied_reconstruction(shared_data, tmp_path):
     folder = shared_data / "formats/plus"
     sweep, config = folder / "NwirePhantomFreehand.igs.mha", next(folder.glob("*Nwire*.xml"))

@@ -30,11 +30,13 @@ def read_sweep(path: Path, pose_frame: str | None, pose_config: str | None) -> V
     except InputError as error:
         raise InputError(f"{path} is a PLUS sequence, whose poses make a volume. {error}") from None
     box = _clip_rectangle(path, pose_config)
-    images, poses, count = [], [], 0
+    images: list[Pixels] = []
+    poses, count = [], 0
     for frame in clip:
         count += 1
         if frame.pose is not None and not frame.doubt:
-            image, pose = _shrunk(to_grey(frame.pixels, path), frame.pose, box, path)
+            shape = images[0].shape if images else None
+            image, pose = _shrunk(to_grey(frame.pixels, path), frame.pose, box, shape, path)
             images.append(image)
             poses.append(pose)
     if len(images) < 2:
@@ -65,16 +67,18 @@ def _clip_rectangle(path: Path, config: str | None) -> Box | None:
     return left, top, left + width, top + height
 
 
-def _shrunk(pixels: Pixels, pose: Array, box: Box | None, path: Path) -> tuple[Pixels, Array]:
-    """The frame at about the voxels' size, and its (column step, row step, origin)."""
+def _shrunk(
+    pixels: Pixels, pose: Array, box: Box | None, shape: tuple[int, ...] | None, path: Path
+) -> tuple[Pixels, Array]:
+    """The frame in `shape` or else at about the voxels' size, and its steps and origin."""
     left, top, right, bottom = box or (0, 0, *pixels.shape[::-1])
     pixels = pixels[top:bottom, left:right]
     if not pixels.size:
         raise InputError(f"The ClipRectangle of --pose-config lies outside the frames of {path}.")
     steps, size = pose[:, :2].T, np.array(pixels.shape[::-1])
-    # Rounded, so that a pose's last digits cannot give frames of different sizes.
-    spacing_mm = np.linalg.norm(steps, axis=1).round(3)
-    smaller = np.rint(size * np.minimum(spacing_mm / (0.8 * PIXEL_MM), 3)).clip(2).astype(int)
+    spacing_mm = np.linalg.norm(steps, axis=1)
+    fitting = np.rint(size * np.minimum(spacing_mm / (0.8 * PIXEL_MM), 3)).clip(2).astype(int)
+    smaller = np.array(shape[::-1]) if shape else fitting
     scale = size / smaller
     origin = pose[:, 3] + ([left, top] + (scale - 1) / 2) @ steps
     shrunk = cv2.resize(pixels, smaller.tolist(), interpolation=cv2.INTER_AREA)
