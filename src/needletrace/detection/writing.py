@@ -9,7 +9,8 @@ from needletrace.core.arrays import Pixels
 from needletrace.detection.cells import as_map, closed, grown, spread
 
 _FAINTEST_STROKE = 14
-_SHORTEST_ROW_PX, _TALLEST_ROW_PX, _STEEPEST_DEG = 24, 40, 25
+_SHORTEST_ROW_PX, _LOWEST_ROW_PX, _TALLEST_ROW_PX = 24, 4, 40
+_STEEPEST = math.tan(math.radians(25))
 
 
 def strokes(image: Pixels) -> Pixels:
@@ -30,26 +31,28 @@ def rows_of_writing(image: Pixels) -> Pixels:
     for kind in cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT:
         ink = cv2.morphologyEx(soft, kind, np.ones((9, 9), np.uint8))
         runs = closed(as_map(ink > _FAINTEST_STROKE), 1, 15)
-        for outline in cv2.findContours(runs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        near_runs = grown(runs, 5)
+        outlines = cv2.findContours(runs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        # Speckle gives hundreds of runs, so the cheapest tests come first.
+        for outline in (each for each in outlines if len(each) > 2):
             left, top, width, height = cv2.boundingRect(outline)
-            if (
-                width < _SHORTEST_ROW_PX
-                or height > width * math.tan(math.radians(_STEEPEST_DEG)) + 8
-            ):
+            if width < _SHORTEST_ROW_PX or not _LOWEST_ROW_PX <= height <= width * _STEEPEST + 8:
+                continue
+            # An outline runs through its pixels' centres, so they cover a little more than it.
+            area, length = cv2.contourArea(outline), cv2.arcLength(outline, True)
+            if area > _TALLEST_ROW_PX * width or area + length / 2 + 1 < _LOWEST_ROW_PX * width:
                 continue
             box = (
                 slice(max(top - 8, 0), top + height + 8),
                 slice(max(left - 8, 0), left + width + 8),
             )
-            own = cv2.fillPoly(
-                np.zeros_like(ink[box]), [outline - (box[1].start, box[0].start)], 255
-            )
-            # Speckle gives hundreds of runs, so the cheapest tests come first.
-            if not 4 <= cv2.countNonZero(own) / width <= _TALLEST_ROW_PX:
+            own, corner = np.zeros(ink[box].shape, np.uint8), (-box[1].start, -box[0].start)
+            cv2.fillPoly(own, [outline], 255, offset=corner)
+            if not _LOWEST_ROW_PX <= cv2.countNonZero(own) / width <= _TALLEST_ROW_PX:
                 continue
             if cv2.mean(across[box], own)[0] <= 0.65 * cv2.mean(down[box], own)[0]:
                 continue
-            unrest = rough[box][grown(own, 15) > grown(runs[box], 5)]
+            unrest = rough[box][grown(own, 15) > near_runs[box]]
             if len(unrest) > 3 * width and _high(ink[box][own > 0]) > 6 * _high(unrest):
                 rows[box] |= own
     return rows
