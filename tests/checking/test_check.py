@@ -213,6 +213,12 @@ def test_sources_by_name_and_by_file(run, clinic, tmp_path):
     assert "own.json: Give the dose-rate constant" in run("--source", own).err
 
 
+def test_a_stored_dose_too_slight_to_compare_is_not_called_missing(run, clinic):
+    setting("RD.dcm", DoseGridScaling=1e-9)(clinic)
+    warned = run("--source", "flexisource", "--no-report").err
+    assert "Nothing confirms the source or the dose, as the RTDOSE has too few voxels" in warned
+
+
 def test_one_of_two_plans_is_chosen_by_its_file(run, clinic):
     setting("RP.dcm", "RP2.dcm", SOPInstanceUID="1.5")(clinic)
     shutil.copy(clinic.folder / "RS.dcm", clinic.folder / "copy")

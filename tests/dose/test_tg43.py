@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from needletrace.core.treatment import Channel, DoseSamples, Dwells, Structure, Treatment
-from needletrace.dose.field import dose_gy
+from needletrace.dose.field import dose_gy, doses_by_case
 from needletrace.dose.reproduction import reproduce
 from needletrace.dose.source import Source, shipped_sources
 from needletrace.dose.structures import fill, measures
@@ -52,6 +52,16 @@ def test_dose_adds_up_and_moves_with_its_dwells(seed):
         for each in zip(*vars(dwells).values(), strict=True)
     )
     assert dose_gy(SOURCE, moved, turn.apply(points) + shift) == pytest.approx(singly, rel=0.005)
+
+
+def test_each_case_gets_the_dose_of_its_own_dwells():
+    near, far = one_dwell(), one_dwell((30, 0, 0), (1, 0, 0), strength=40)
+    dwells = Dwells.joined([near, one_dwell(strength=0), far])
+    points = np.array([[10, 0, 0], [0, 20, 5], [25, 9, -4.0]])
+    doses = doses_by_case(SOURCE, dwells, np.array([[1, 1, 0], [0, 0, 1], [1, 0, 1]], bool), points)
+    first, second = (dose_gy(SOURCE, each, points) for each in (near, far))
+    assert doses == pytest.approx(np.stack([first, second, first + second]), rel=1e-3)
+    assert doses[0, 0] == pytest.approx(SOURCE.dose_rate_constant_cgy_per_h_u, rel=1e-3)
 
 
 def test_dose_is_finite_inside_the_source_and_falls_past_the_tables():

@@ -36,9 +36,8 @@ def choose_source(export: Export, given: Source | None) -> tuple[Source, float |
     best = reproduce(treatment, stored, [given] if given else shipped) if stored else None
     if best is None:
         if given is None:
-            why = "the RTDOSE has too few voxels to compare" if stored else export.no_stored_dose
             raise NoDose(
-                f"{why}, so the source is unknown. Name it with --source: "
+                f"{_why_unconfirmed(export)}, so the source is unknown. Name it with --source: "
                 f"{', '.join(shipped_sources())}, or a file of your own"
             )
         _check_fits(given, treatment)
@@ -58,6 +57,12 @@ def choose_source(export: Export, given: Source | None) -> tuple[Source, float |
         f"{subject} the RTDOSE. With {best.source.name}, {best.share_within:.0%} of its voxels "
         f"are within 2%, and {LEAST_SHARE:.0%} are needed. {remedy}"
     )
+
+
+def _why_unconfirmed(export: Export) -> str:
+    if export.stored_dose:
+        return "the RTDOSE has too few voxels to compare"
+    return export.no_stored_dose
 
 
 def _check_fits(source: Source, treatment: Treatment) -> None:
@@ -141,7 +146,7 @@ def _warnings(export: Export, channels: Sequence[MovedChannel], effect: DoseEffe
         "The plan gives no prescription, so there is no V100. Give --prescription GY.": (
             not effect.prescription_gy
         ),
-        f"Nothing confirms the source or the dose, as {export.no_stored_dose}.": (
+        f"Nothing confirms the source or the dose, as {_why_unconfirmed(export)}.": (
             effect.rtdose_within_2_percent is None
         ),
     }
