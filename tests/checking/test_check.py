@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from dataclasses import asdict
 
@@ -228,11 +229,27 @@ def test_one_of_two_plans_is_chosen_by_its_file(run, clinic):
     assert "structure set is there twice" in done.err
 
 
-def test_lengths_by_channel_place_tips_that_the_scan_stops_short_of(run, clinic, implant, tmp_path):
+def stop_scan_short(clinic, implant):
     shortest = min(each.path_mm[0, 2] for each in implant.needles)
     for path in (clinic.folder / "images").iterdir():
         if pydicom.dcmread(path).ImagePositionPatient[2] > shortest - 3:
             path.unlink()
+
+
+def test_the_sheet_marks_the_contour_of_a_needle_past_the_scan(run, clinic, implant, tmp_path):
+    stop_scan_short(clinic, implant)
+    saved = run().saved
+    found_mm = {each["id"]: each["path_mm"][0][2] for each in saved["found"]}
+    sheet = (tmp_path / "out/report.html").read_text("utf-8")
+    marks_mm = re.findall(r'class="contour" d="M([-\d.]+),-4v2M', sheet)
+    past_mm = {each.id: each.path_mm[0, 2] - found_mm[each.id] for each in implant.needles}
+    true_mm = [past_mm[each["id"]] for each in saved["needles"]]
+    assert [*map(float, marks_mm)] == pytest.approx(true_mm, abs=0.4)
+    assert sheet.count(" or less") == 8
+
+
+def test_lengths_by_channel_place_tips_that_the_scan_stops_short_of(run, clinic, implant, tmp_path):
+    stop_scan_short(clinic, implant)
     assert {each["verdict"] for each in run("--no-report").saved["needles"]} == {"unverified"}
 
     face = [*implant.template_origin_mm, implant.needles[0].path_mm[-1, 2] - 20]

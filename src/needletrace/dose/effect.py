@@ -1,5 +1,6 @@
 """What the found needles do to the dose that each structure gets."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -109,7 +110,7 @@ def dose_effect(
             {name: (min(all_), max(all_)) if all_ else None for name, all_ in spreads.items()},
             *(histogram(np.sort(each), levels_gy) for each in (before, after[0])),
         )
-    share = share_within and round(share_within, 4)
+    share = share_within and math.floor(share_within * 1e4) / 1e4
     effect = DoseEffect(
         source.name, share, prescription_gy, treatment.fractions, unmoved, step_gy, structures
     )

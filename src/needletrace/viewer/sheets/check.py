@@ -41,6 +41,7 @@ def write_check_report(
         measures=rows,
         strips=dict(strips),
         strip_box=STRIP_BOX,
+        contour_tips_mm=_contour_tips_mm(check),
         verdicts={each.id: each.verdict for each in check.needles},
         colours={e.name: COLOURS[at % len(COLOURS)] for at, e in enumerate(export.structures)},
         slices=slices,
@@ -49,6 +50,16 @@ def write_check_report(
         isodose_percents=ISODOSE_PERCENTS,
         histograms=dose and _histograms(dose),
     )
+
+
+def _contour_tips_mm(check: Check) -> dict[str, float]:
+    """Where each contour puts the tip, from the found one, even if that is the end of the scan."""
+    back_mm = {each.id: each.tip_limits_mm[0] for each in check.found}
+    return {
+        each.id: round(each.depth_range_mm[1] + back_mm[each.id], 2)
+        for each in check.needles
+        if each.depth_range_mm
+    }
 
 
 def _printed_lines(check: Check) -> float:
