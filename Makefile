@@ -9,7 +9,7 @@ UV := $(BIN)/uv --quiet --no-python-downloads
 
 # The scripts whose tables are in the manual. Those that time nothing run two at once.
 UNTIMED := real_2d simulated_clips simulated_3d check_3d stress_3d naming_3d steering
-TIMED := compare_2d speed_2d out_of_plane live compare_3d speed_3d review_edits viewer_speed adaptation
+TIMED := compare_2d speed_2d out_of_plane live compare_3d speed_3d export_speed review_edits viewer_speed adaptation
 EACH_SCRIPT := -I{} env NEEDLETRACE_WRITE_DOCS=1 $(BIN)/python benchmarks/{}.py
 
 .PHONY: demo test lint installs bench

@@ -4,12 +4,11 @@ python benchmarks/export_speed.py [--frames 600]
 """
 
 import argparse
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import NEEDLETRACE, print_table, run_measured
+from harness import GAP_COLUMNS, gap_cells, print_table
 from speed_2d import SEED, write_video
 
 import needletrace
@@ -36,19 +35,17 @@ def rows(scratch: Path, count: int) -> Iterator[tuple[object, ...]]:
     needletrace.track_to_folder(video, scratch / "result", settings, report=False)
     for ending, script in _PLAIN.items():
         out = scratch / f"out{ending}"
-        plain = run_measured([sys.executable, "-c", script, video, out])
-        own = run_measured(
-            [*NEEDLETRACE, "export", scratch / "result", "--out", out, "--overwrite"]
-        )
-        yield f"`{ending}`", own.wall_s, plain.wall_s, own.cpu_s, plain.cpu_s, own.peak_mb
+        command = "export", scratch / "result", "--out", out, "--overwrite"
+        yield f"`export` to `{ending}`", f"{count} frames", *gap_cells(command, script, video, out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--frames", type=int, default=600)
-    columns = "File", "Seconds", "Just reading and writing", "CPU, s", "Just those", "Peak MB"
     with tempfile.TemporaryDirectory() as scratch:
-        print_table("Export", columns, rows(Path(scratch), parser.parse_args().frames))
+        print_table(
+            "Exporting a track", GAP_COLUMNS, rows(Path(scratch), parser.parse_args().frames)
+        )
 
 
 if __name__ == "__main__":

@@ -78,6 +78,17 @@ def run_measured(command: Sequence[object]) -> Cost:
     return Cost(wall_s, cpu_s, peak_mb, done.stdout)
 
 
+GAP_COLUMNS = "Command", "Input", "Wall, s", "Files alone, s", "Gap, s", "CPU, s", "Peak, MB"
+
+
+def gap_cells(command: Sequence[object], plain_script: str, *files: object) -> list[object]:
+    """The quickest of three runs, in turn with a script that just reads and writes the files."""
+    calls = [*NEEDLETRACE, *command], [sys.executable, "-c", plain_script, *files]
+    costs = [run_measured(call) for call in 3 * calls]
+    own, plain = (min(costs[at::2], key=lambda cost: cost.wall_s) for at in (0, 1))
+    return [own.wall_s, plain.wall_s, own.wall_s - plain.wall_s, own.cpu_s, own.peak_mb]
+
+
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}%"
 

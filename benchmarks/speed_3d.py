@@ -1,10 +1,9 @@
-"""How far `locate` and `check` are from just reading their input and writing their result.
+"""How far `locate`, `check` and `export` are from just reading and writing their files.
 
 Run: python benchmarks/speed_3d.py
 """
 
 import shutil
-import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pydicom
-from harness import NEEDLETRACE, Cost, print_table, run_measured, shared_data
+from harness import GAP_COLUMNS, gap_cells, print_table, shared_data
 
 FINER_PIXELS = 2.27
 """With a slice between every two, that makes ten times the voxels."""
@@ -49,28 +48,23 @@ def enlarged(export: Path, folder: Path) -> Path:
     return folder
 
 
-def quickest(*command: object) -> Cost:
-    return min((run_measured(command) for _ in range(3)), key=lambda cost: cost.wall_s)
-
-
 def cost_rows(export: Path, folder: Path) -> Iterator[list[object]]:
     with warnings.catch_warnings(action="ignore"):  # The export has invalid UIDs.
         larger = enlarged(export, folder / "larger")
     for name, given in ("`prostate-hdr`", export), ("ten times its voxels", larger):
         for job in "locate", "check":
             out = folder / job
-            cost = quickest(
-                *NEEDLETRACE, job, given, "--dead-space", 5, "--out", out, "--overwrite"
-            )
-            floor = quickest(sys.executable, "-c", _READ_AND_WRITE, given, out)
-            yield [f"`{job}`", name, cost.wall_s, floor.wall_s, cost.cpu_s, cost.peak_mb]
+            command = job, given, "--dead-space", 5, "--out", out, "--overwrite"
+            yield [f"`{job}`", name, *gap_cells(command, _READ_AND_WRITE, given, out)]
+        (out := folder / "export").mkdir(exist_ok=True)
+        command = "export", folder / "locate", "--out", out / "slice.png", "--overwrite"
+        yield ["`export` to `.png`", name, *gap_cells(command, _READ_AND_WRITE, given, out)]
 
 
 def main() -> None:
     if export := shared_data("needles/prostate-hdr/export"):
-        columns = ["Command", "Input", "Wall, s", "Files alone, s", "CPU, s", "Peak, MB"]
         with tempfile.TemporaryDirectory() as folder:
-            print_table("Time and memory", columns, cost_rows(export, Path(folder)))
+            print_table("Time and memory", GAP_COLUMNS, cost_rows(export, Path(folder)))
 
 
 if __name__ == "__main__":
