@@ -23,8 +23,7 @@ _PLAIN = {
     "pictures = (cv2.cvtColor(frame.pixels, cv2.COLOR_GRAY2BGR) for frame in clip); "
     "times_s = [at / 30 for at in range(clip.expected_frames)]; "
     "write_h264(pathlib.Path(sys.argv[2]), pictures, times_s)",
-    ".png": _READ + "last = max(clip, key=lambda frame: frame.time_s); "
-    "cv2.imwrite(sys.argv[2], last.pixels)",
+    ".png": _READ + "cv2.imwrite(sys.argv[2], next(iter(clip)).pixels)",
 }
 
 
