@@ -46,13 +46,13 @@ class View:
 
     def square(self, pixels: Pixels) -> Array:
         left, top, right, bottom = self.box
-        crop = pixels[top:bottom, left:right]
-        # Whole-number averaging and then a bilinear step is much quicker than one area resize.
-        across, down = (max(side // INPUT_PX, 1) for side in crop.shape[::-1])
-        crop = cv2.resize(crop, (INPUT_PX * across, INPUT_PX * down))
-        # Halving bilinearly is averaging too, and quicker still.
-        averaging = cv2.INTER_AREA if max(across, down) > 2 else cv2.INTER_LINEAR
-        square = cv2.resize(crop, (INPUT_PX, INPUT_PX), interpolation=averaging)
+        square = pixels[top:bottom, left:right]
+        # A bilinear step of up to a half misses no pixel, and is much quicker than an area resize.
+        while max(square.shape) > 4 * INPUT_PX:
+            sides = [side // 2 if side >= 4 * INPUT_PX else side for side in square.shape[::-1]]
+            square = cv2.resize(square, sides)
+        sides = [INPUT_PX * (1 + (side >= 2 * INPUT_PX)) for side in square.shape[::-1]]
+        square = cv2.resize(cv2.resize(square, sides), (INPUT_PX, INPUT_PX))
         if self.probe_at in ("left", "right"):
             square = cv2.transpose(square)
         return cv2.flip(square, 0) if self.probe_at in ("bottom", "right") else square
