@@ -9,7 +9,9 @@ import pytest
 from needletrace import Tracker
 from needletrace.core.clip import Frame
 from needletrace.detection.looks import Look
+from needletrace.tracking.method import Sighting
 from needletrace.tracking.whole_needle import pacing
+from needletrace.tracking.whole_needle.glances import Glance
 
 FPS = 30
 HEADING = np.array([math.cos(0.5), math.sin(0.5)])
@@ -55,13 +57,15 @@ def test_a_clear_needle_needs_the_network_in_few_frames_unless_causal(follow):
 
 
 @pytest.mark.parametrize("at", range(20, 24))
-def test_a_jab_of_one_frame_is_followed_as_the_network_would(follow, monkeypatch, at):
+def test_a_jab_of_one_frame_is_followed_as_well_as_by_the_network(follow, monkeypatch, at):
     lengths_px = np.full(40, 150.0)
     lengths_px[at] += 6
     found_px = along_px(follow(lengths_px)[0])
     assert found_px[at] - np.median(found_px) > 1.5
     monkeypatch.setattr(pacing, "glances", lambda *_: None)
-    assert found_px == pytest.approx(along_px(follow(lengths_px)[0]), abs=1.5)
+    errors_px = np.array([found_px, along_px(follow(lengths_px)[0])]) - lengths_px
+    glanced_px, networks_px = np.abs(errors_px - np.median(errors_px[1]))
+    assert (glanced_px - networks_px).max() < 1.5
 
 
 @pytest.mark.parametrize("at", range(20, 24))
@@ -81,3 +85,22 @@ def test_a_gun_fires_in_its_own_frame(follow, at):
 def test_every_frame_is_answered_in_order_among_repeats_and_equal_times(count):
     frames = [Frame(picture(100 + at // 2, at // 2), at // 3 / FPS) for at in range(5 * count)]
     assert [each.frame for each in Tracker().follow(frames)] == [*range(len(frames))]
+
+
+def sighting(status, tip_px, radius_px=2.0):
+    return Sighting(status, 0.9, np.array([tip_px, (0.0, 0.0)]), radius_px)
+
+
+def test_a_glance_lies_between_its_key_frames_and_is_no_surer_than_either():
+    glance = Glance(0.25, 1.0, steady_px=102 + 50j, lead_px=1 - 0.5j)
+    found = glance.sighting(sighting("seen", (100, 50)), sighting("seen", (108, 50), 3.0))
+    assert (found.status, found.tip_r95_px, *found.shaft_px[0]) == ("seen", 3.0, 103, 49.5)
+    for after in (sighting("uncertain", (108, 50)), sighting("seen", (9, 50)), Sighting("absent")):
+        assert glance.sighting(sighting("seen", (100, 50)), after).status == "uncertain"
+
+
+@pytest.mark.parametrize("steady_px", [None, 200 + 50j])
+def test_a_tip_whose_strip_was_not_matched_is_not_seen_or_moved(steady_px):
+    both = sighting("seen", (100, 50))
+    found = Glance(0.5, 1.0, steady_px, 2j).sighting(both, both)
+    assert (found.status, *found.shaft_px[0]) == ("uncertain", 100, 50)

@@ -1,7 +1,8 @@
 """Places the tip between two frames that show it clearly, from a strip and without the network."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from needletrace.core.arrays import Array, Pixels
 from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Look
+from needletrace.tracking.method import Sighting
 
-_CLEAR_SHARE, _EMPTY_ODDS = 0.8, 0.1
+_CLEAR_SHARE, _EMPTY_ODDS = 0.9, 0.1
 # Lengths are in pixels of the square. The patch is narrow, so that the needle outweighs the tissue.
 _BEHIND, _AHEAD, _ASIDE = 14, 8, 4
 _REACH_ALONG, _REACH_ASIDE = 7, 2
@@ -20,19 +22,55 @@ _LEAST_CORRELATION = 0.7
 _LONGEST_SPAN_S = 0.17
 
 
-def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Evidence] | None:
+@dataclass(frozen=True, slots=True)
+class Glance:
+    """A frame that takes its answer from the two key frames round it. Points are x + iy."""
+
+    share: float
+    """Of the time from the first to the second."""
+    unit_px: float
+    steady_px: complex | None = None
+    """Where a steady move would put the tip whose strip was matched, if there is one."""
+    lead_px: complex = 0j
+    """From there to where the strip has it."""
+
+    def sighting(self, before: Sighting, after: Sighting) -> Sighting:
+        """It is `seen` only if both are, and theirs is the tip that was matched."""
+        nearest = before if self.share < 0.5 else after
+        if before.shaft_px is None or after.shaft_px is None:
+            return _doubted(nearest)
+        move_px = after.shaft_px - before.shaft_px
+        if math.hypot(*move_px[0]) > _LONGEST_MOVE * self.unit_px:
+            return _doubted(nearest)
+        shaft_px = before.shaft_px + self.share * move_px
+        weaker = min(before, after, key=lambda each: (each.status == "seen", each.confidence))
+        radius_px = max(before.tip_r95_px or 0, after.tip_r95_px or 0)
+        found = replace(weaker, shaft_px=shaft_px, tip_r95_px=radius_px)
+        tip_px = complex(*shaft_px[0])
+        if self.steady_px is None or abs(tip_px - self.steady_px) > _BEHIND * self.unit_px:
+            return _doubted(found)
+        shaft_px += self.lead_px.real, self.lead_px.imag
+        return found
+
+
+def _doubted(sighting: Sighting) -> Sighting:
+    if sighting.status != "seen":
+        return sighting
+    return replace(sighting, status="uncertain", reason="faint")
+
+
+def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Glance] | None:
     """For all but the first and last of `looks`. None if they need the network after all."""
     first, *between, last = looks
-    span_s = last.time_s - first.time_s
-    if not 0 < span_s <= _LONGEST_SPAN_S or any(each.view != first.view for each in looks):
+    view, span_s = first.view, last.time_s - first.time_s
+    if not 0 < span_s <= _LONGEST_SPAN_S or any(each.view != view for each in looks):
         return None
     shares = [(each.time_s - first.time_s) / span_s for each in between]
-    nearest = [before if share < 0.5 else after for share in shares]
     if max(before.total_odds, after.total_odds) < _EMPTY_ODDS:
-        return [replace(each, shaft=None) for each in nearest]
+        return [Glance(share, view.unit_px) for share in shares]
     if not (_is_clear(before) and _is_clear(after)):
         return None
-    view, one, other = first.view, before.candidates[0], after.candidates[0]
+    one, other = before.candidates[0], after.candidates[0]
     points_px = np.array([[one.tip_px], [other.tip_px], [one.tip_px + one.heading + other.heading]])
     start, end, ahead = view.image_to_square(points_px.view(float)).view(complex)[:, 0].tolist()
     if abs(end - start) > _LONGEST_MOVE or ahead == start:
@@ -40,7 +78,7 @@ def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Ev
     heading = (ahead - start) / abs(ahead - start)
     patches = _strip(first.square, start, heading), _strip(last.square, end, heading)
     found = []
-    for look, share, evidence in zip(between, shares, nearest, strict=True):
+    for look, share in zip(between, shares, strict=True):
         steady = start + share * (end - start)
         strip = _strip(look.square, steady, heading, with_reach=True)
         (early, early_fit), (late, late_fit) = (_best_match(strip, each) for each in patches)
@@ -50,12 +88,11 @@ def glances(looks: Sequence[Look], before: Evidence, after: Evidence) -> list[Ev
         lead = early + share * (late - early)
         if abs(lead) > _MOST_LEAD:
             return None
-        tip = steady + lead * heading
-        tip_px = complex(*view.square_to_image(np.array([tip.real, tip.imag])))
-        best, *rivals = evidence.candidates
-        # The maps are coarse enough to serve for a tip that has moved so little.
-        candidates = [replace(best, tip_px=tip_px), *rivals]
-        found.append(replace(evidence, candidates=candidates, shaft=None))
+        steady_px, tip_px = (
+            complex(*view.square_to_image(np.array([each.real, each.imag])))
+            for each in (steady, steady + lead * heading)
+        )
+        found.append(Glance(share, view.unit_px, steady_px, tip_px - steady_px))
     return found
 
 

@@ -7,6 +7,7 @@ from needletrace.core.clip import Frame
 from needletrace.detection.detector import Detector
 from needletrace.detection.looks import Viewfinder, look_at_still
 from needletrace.tracking.method import Method, Setup, Sighting
+from needletrace.tracking.whole_needle.glances import Glance
 from needletrace.tracking.whole_needle.hypotheses import Observation
 from needletrace.tracking.whole_needle.pacing import paced
 from needletrace.tracking.whole_needle.proposals import Proposals, Proposer
@@ -37,21 +38,26 @@ class WholeNeedle(Method):
         return self._answer
 
     def follow(self, frames: Iterable[Frame], *, causal: bool) -> Iterator[Sighting]:
-        is_repeat: deque[bool] = deque()
+        # The frames that the network did not see, in runs between those that it did.
+        runs: deque[list[Glance | None]] = deque([[]])
 
         def observations() -> Iterator[Observation]:
-            for now in paced(frames, self._detector, causal=causal):
-                is_repeat.append(now is None)
-                if now:
-                    yield now
+            for step in paced(frames, self._detector, causal=causal):
+                if isinstance(step, Observation):
+                    runs.append([])
+                    yield step
+                else:
+                    runs[-1].append(step)
 
         stream = self._proposer.forwards(observations())
         for proposals in stream if causal else self._proposer.with_hindsight(stream):
-            while is_repeat.popleft():
+            before, after = self._answer, self._reporter.sighting(proposals)
+            for glance in runs.popleft():
+                self._answer = glance.sighting(before, after) if glance else self._answer
                 yield self._answer
-            self._answer = self._reporter.sighting(proposals)
-            yield self._answer
-        yield from [self._answer] * len(is_repeat)
+            self._answer = after
+            yield after
+        yield from [self._answer] * len(runs.pop())
 
     def examine(self, frame: Frame) -> Sighting:
         now = Observation(0.0, look_at_still(self._detector, frame.pixels).evidence(self._detector))

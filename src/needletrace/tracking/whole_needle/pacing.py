@@ -11,8 +11,11 @@ from needletrace.core.cpu import ahead_on_all_cores
 from needletrace.detection.detector import Detector
 from needletrace.detection.evidence import Evidence
 from needletrace.detection.looks import Look, Viewfinder
-from needletrace.tracking.whole_needle.glances import glances
+from needletrace.tracking.whole_needle.glances import Glance, glances
 from needletrace.tracking.whole_needle.hypotheses import Observation
+
+type Step = Observation | Glance | None
+"""What the network shows of a frame, or a glance at it, or None if it repeats the last."""
 
 _KEY_GAP_S = 0.125
 _MOST_GLANCES = 15
@@ -31,15 +34,13 @@ class _Stretch:
         return [look for look, _ in self.frames if look]
 
 
-def paced(
-    frames: Iterable[Frame], detector: Detector, *, causal: bool
-) -> Iterator[Observation | None]:
-    """For each frame, what the network or a glance shows, or None if it repeats the last."""
+def paced(frames: Iterable[Frame], detector: Detector, *, causal: bool) -> Iterator[Step]:
+    """One step for each frame."""
     viewfinder = Viewfinder(detector) if causal else Viewfinder(detector, _KEY_GAP_S)
     stretches = _stretches(frames, viewfinder, 0 if causal else _MOST_GLANCES)
     keyed = ahead_on_all_cores(partial(_keyed, detector), stretches)
     neighbours = pairwise(chain([_Stretch()], keyed))
-    return chain.from_iterable(ahead_on_all_cores(partial(_observed, detector), neighbours))
+    return chain.from_iterable(ahead_on_all_cores(partial(_steps, detector), neighbours))
 
 
 def _stretches(frames: Iterable[Frame], viewfinder: Viewfinder, most: int) -> Iterator[_Stretch]:
@@ -59,15 +60,18 @@ def _keyed(detector: Detector, stretch: _Stretch) -> _Stretch:
     return stretch
 
 
-def _observed(detector: Detector, pair: tuple[_Stretch, _Stretch]) -> list[Observation | None]:
-    """The frames of the second stretch."""
+def _steps(detector: Detector, pair: tuple[_Stretch, _Stretch]) -> list[Step]:
+    """For the frames of the second stretch."""
     before, stretch = pair
-    looks, between = stretch.looks, None
+    looks, glanced = stretch.looks, None
     if before.key and stretch.key and len(looks) > 1:
-        between = glances([before.looks[-1], *looks], before.key, stretch.key)
-    between = between or [look.evidence(detector) for look in looks[:-1]]
-    found = filter(None, [*between, stretch.key])
-    return [
-        Observation(look.time_s, next(found), pose) if look else None
-        for look, pose in stretch.frames
-    ]
+        glanced = glances([before.looks[-1], *looks], before.key, stretch.key)
+
+    def step(look: Look, pose: Array | None) -> Step:
+        if stretch.key and look is looks[-1]:
+            return Observation(look.time_s, stretch.key, pose)
+        return (
+            glanced.pop(0) if glanced else Observation(look.time_s, look.evidence(detector), pose)
+        )
+
+    return [step(look, pose) if look else None for look, pose in stretch.frames]

@@ -123,7 +123,7 @@ def _clip(seed: int, backgrounds: Sequence[Background]) -> Case:
     case = Case([], [], False, entry_px)
     steps = paced(shown, detector, causal=draw.chance(0.55))
     for step, truth in zip(steps, made.truth[first:], strict=True):
-        if step:
+        if isinstance(step, Observation):
             case.observations.append(step)
             tip_px = truth.tip_px and complex(*truth.tip_px)
             case.truths.append(Truth(tip_px, truth.status == "seen"))
