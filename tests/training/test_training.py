@@ -16,7 +16,7 @@ from needletrace.training import loop  # noqa: E402
 from needletrace.training.detector import augmentation, fitting, lessons  # noqa: E402
 from needletrace.training.detector.batches import make_batch  # noqa: E402
 from needletrace.training.detector.export import from_onnx, to_onnx  # noqa: E402
-from needletrace.training.detector.network import INPUTS  # noqa: E402
+from needletrace.training.detector.network import INPUTS, Size  # noqa: E402
 from needletrace.training.detector.samples import Sample, make_sample  # noqa: E402
 
 
@@ -58,26 +58,30 @@ def test_tissue_comes_back_for_as_long_as_it_is_the_hardest(monkeypatch):
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(cli, tmp_path, monkeypatch):
+    for name in "QUICK", "LARGE":
+        monkeypatch.setattr(fitting, name, Size((8, 8, 16, 16), (1, 1, 1), (1, 1), (32,)))
     monkeypatch.setattr(fitting, "BATCH_SIZE", 6)
     monkeypatch.setattr(fitting, "CALIBRATION_SAMPLES", 4)
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY", 2)
     assert cli("train", "--steps", 6, "--out", tmp_path / "whole.onnx").code == 0
 
-    batches, batch_losses = [], fitting.batch_losses
+    steps, pupil_loss = [], fitting.pupil_loss
 
-    def interrupted_once(model, batch):
-        batches.append(batch)
-        if len(batches) == 4:
+    def interrupted_once(*maps):
+        steps.append(maps)
+        if len(steps) == 4:
             raise KeyboardInterrupt
-        return batch_losses(model, batch)
+        return pupil_loss(*maps)
 
-    monkeypatch.setattr(fitting, "batch_losses", interrupted_once)
+    monkeypatch.setattr(fitting, "pupil_loss", interrupted_once)
     assert cli("train", "--steps", 6, "--out", tmp_path / "resumed.onnx").code == 130
-    assert not (tmp_path / "resumed.onnx").exists()
+    assert not list(tmp_path.glob("resumed*.onnx"))
     assert cli("train", "--steps", 6, "--out", tmp_path / "resumed.onnx").code == 0
-    assert len(batches) == 6 + 2
-    assert (tmp_path / "resumed.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["resumed.onnx", "whole.onnx"]
+    assert len(steps) == 6 + 2
+    files = {each.name: each.read_bytes() for each in tmp_path.iterdir()}
+    assert len(files) == 4
+    assert files["resumed.onnx"] == files["whole.onnx"] != files["whole-large.onnx"]
+    assert files["resumed-large.onnx"] == files["whole-large.onnx"]
 
 
 def test_the_shipped_detector_is_small_and_loads_back_into_torch():

@@ -1,5 +1,6 @@
 """From a square of pixels to the network's maps."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
@@ -17,7 +18,7 @@ from needletrace.detection.layout import (
     entry_plane,
     network_inputs,
 )
-from needletrace.detection.runner import WEIGHTS, load_model
+from needletrace.detection.runner import WEIGHTS, Model, load_model
 from needletrace.detection.view import View
 
 SHIPPED_DETECTOR = WEIGHTS / "detector.onnx"
@@ -44,30 +45,51 @@ _MIRROR_SIGNS = np.ones((len(Map), 1, 1), np.float32)
 _MIRROR_SIGNS[[Map.OFFSET_X, Map.HEADING_X]] = -1
 
 
+def large_path(path: Path) -> Path:
+    """Where a detector's large network is, if it has one."""
+    return path.with_stem(f"{path.stem}-large")
+
+
+def _sides_known(model: Model, path: Path) -> tuple[Side, ...]:
+    for name, sides in _SIDES_BY_OUTPUT.items():
+        if model.shapes == {**_SHAPES, name: [1]}:
+            return sides
+    raise InputError(
+        f"{path} is not a needle detector. Give a file that `needletrace train` wrote "
+        "for the default method."
+    )
+
+
 class Detector:
-    """The needle network, and the entry point where the user gave one."""
+    """The needle networks, and the entry point where the user gave one."""
 
     def __init__(
         self, path: Path | None = None, entry_px: Pair | None = None, *, upright: bool = False
     ) -> None:
-        self.model = load_model(path or SHIPPED_DETECTOR)
-        known = [n for n in _SIDES_BY_OUTPUT if self.model.shapes == {**_SHAPES, n: [1]}]
-        if not known:
-            raise InputError(
-                f"{path} is not a needle detector. Give a file that `needletrace train` wrote "
-                "for the default method."
-            )
-        self._sides = _SIDES_BY_OUTPUT[known[0]][: 1 if upright else None]
+        self._path = path or SHIPPED_DETECTOR
+        self.model = load_model(self._path)
+        self._sides = _sides_known(self.model, self._path)[: 1 if upright else None]
         self.entry_px = entry_px
 
-    def maps(self, view: View, inputs: tuple[Array, Array], *, mirrored: bool) -> Array:
+    @cached_property
+    def large(self) -> Model | None:
+        """Surer than `model`, and several times slower."""
+        if not (path := large_path(self._path)).exists():
+            return None
+        _sides_known(model := load_model(path), path)
+        return model
+
+    def maps(
+        self, view: View, inputs: tuple[Array, Array], *, mirrored: bool, large: bool = False
+    ) -> Array:
         """The `Map` planes for `network_inputs`. A mirrored look is turned back."""
         entry_px = None if self.entry_px is None else view.image_to_square(np.array(self.entry_px))
-        planes = (*inputs, entry_plane(entry_px))
+        planes, model = (*inputs, entry_plane(entry_px)), (large and self.large) or self.model
         if mirrored:
-            maps = self._run(*(cv2.flip(each, 1) for each in planes))[0][..., ::-1] * _MIRROR_SIGNS
+            maps = _run(model, *(cv2.flip(each, 1) for each in planes))[0]
+            maps = maps[..., ::-1] * _MIRROR_SIGNS
         else:
-            maps = self._run(*planes)[0]
+            maps = _run(model, *planes)[0]
         if entry_px is not None:
             maps[Map.TIP] -= _against_entry(maps, complex(*entry_px))
         return maps
@@ -77,7 +99,7 @@ class Detector:
         votes: dict[Side, float] = {}
         for side in sorted(self._sides, key=lambda each: each != first):
             inputs = network_inputs(View(box, side).square(pixels), None)
-            maps, turned = self._run(*inputs, entry_plane(None))
+            maps, turned = _run(self.model, *inputs, entry_plane(None))
             # Where the tissue does not tell, the way up in which a needle is clearer wins.
             clarity = min(max(float(maps[Map.TIP].max()) + 2, 0), _MOST_NEEDLE_VOTE)
             votes[side] = clarity - turned - _RARITY[side]
@@ -88,14 +110,15 @@ class Detector:
     def clarity(self, pixels: Pixels) -> float:
         """How plainly a whole image shows a needle, as log odds within a few units of 0."""
         view = View((0, 0, pixels.shape[1], pixels.shape[0]))
-        maps, _ = self._run(*network_inputs(view.square(pixels), None), entry_plane(None))
+        maps, _ = _run(self.model, *network_inputs(view.square(pixels), None), entry_plane(None))
         return float(maps[Map.TIP].max().clip(-4, 2))
 
-    def _run(self, image: Pixels, change: Array, entry: Array) -> tuple[Array, float]:
-        maps, turned = self.model.run(
-            image=image[None, None], change=change[None, None], entry=entry[None, None]
-        )
-        return maps[0], float(turned[0])
+
+def _run(model: Model, image: Pixels, change: Array, entry: Array) -> tuple[Array, float]:
+    maps, turned = model.run(
+        image=image[None, None], change=change[None, None], entry=entry[None, None]
+    )
+    return maps[0], float(turned[0])
 
 
 def _against_entry(maps: Array, entry_px: complex) -> Array:

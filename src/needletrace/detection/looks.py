@@ -40,12 +40,17 @@ class Look:
     pixels: Pixels | None = None
     """The whole image, if its shaft is to be traced."""
     time_s: float = 0.0
+    asks_large: bool = False
 
     def evidence(self, detector: Detector) -> Evidence:
-        """Averaging the logits keeps only what shows both in the image and in its mirror."""
+        """Averaging the logits keeps only what shows to each network, and in the mirror too."""
         inputs = network_inputs(self.square, self.earlier)
-        first, *rest = (detector.maps(self.view, inputs, mirrored=m) for m in self.mirrorings)
-        found = read_maps(sum(rest, first) / len(self.mirrorings) if rest else first, self.view)
+        first, *rest = (
+            detector.maps(self.view, inputs, mirrored=mirrored, large=large)
+            for mirrored in self.mirrorings
+            for large in {False, self.asks_large and bool(detector.large)}
+        )
+        found = read_maps(sum(rest, first) / (len(rest) + 1) if rest else first, self.view)
         if self.pixels is None or not found.candidates or found.total_odds < _LEAST_ODDS_TO_TRACE:
             return found
         rough_px = trace_shaft(found, found.candidates[0].tip_px, found.candidates[0].heading)
@@ -64,7 +69,8 @@ def look_at_still(detector: Detector, pixels: Pixels) -> Look:
     view = View(box, max(votes, key=votes.__getitem__))
     square = view.square(pixels)
     gain = min(255 / max(int(square.max()), 1), _MOST_GAIN)
-    return Look(view, cv2.convertScaleAbs(square, alpha=gain), None, (False, True), pixels)
+    square = cv2.convertScaleAbs(square, alpha=gain)
+    return Look(view, square, None, (False, True), pixels, asks_large=True)
 
 
 class Viewfinder:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from needletrace.core.errors import InputError
-from needletrace.detection.detector import Detector
+from needletrace.detection.detector import Detector, large_path
 from needletrace.io.files import new_file
 from needletrace.locating.linked_echoes.echoes import echo_network
 from needletrace.simulation.imaging.backgrounds import Background, load_backgrounds
@@ -108,7 +108,11 @@ def train(
             steps = steps or detector.STEPS
             checkpoint = _checkpoint_path(out, f"{steps} {seed}".encode() + (start or b""), images)
             checkpoint.parent.mkdir(exist_ok=True)
-            stored = detector.train_detector(steps, seed, images, progress, checkpoint, start)
+            with new_file(large_path(out), overwrite, [model]) as large_draft:
+                stored, large = detector.train_detector(
+                    steps, seed, images, progress, checkpoint, start
+                )
+                large_draft.write_bytes(large)
         draft.write_bytes(stored)
     if checkpoint:
         checkpoint.unlink(missing_ok=True)

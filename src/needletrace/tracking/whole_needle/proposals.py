@@ -70,7 +70,7 @@ class Proposer:
         if tips:
             features[:, _PAST] = remember(hypotheses, features, tick)
         pace = math.log(min(max(abs(tick.interval_s), 0.01), 1) * 20) / 2
-        features[:, -CIRCUMSTANCES:-2] = still, self.entry_px is not None, 0, pace
+        features[:, -CIRCUMSTANCES:-2] = still, self.entry_px is not None, pace
         scores = self._scores(features)
         chances = probabilities(scores)[0]
         for each, chance in zip(hypotheses, chances.tolist(), strict=True):

@@ -12,7 +12,7 @@ from needletrace.tracking.whole_needle.clues import Clue
 from needletrace.tracking.whole_needle.hypotheses import HISTORY_SIZE
 
 SHIPPED_SCORER = WEIGHTS / "scorer.onnx"
-CIRCUMSTANCES = 6
+CIRCUMSTANCES = 5
 FEATURES = len(Clue) + 2 * HISTORY_SIZE + CIRCUMSTANCES
 """A frame's clues, the histories that the past and the future give, and the circumstances."""
 

@@ -14,7 +14,8 @@ from needletrace.simulation.insertion.moment import SHAFT_POINTS
 from needletrace.training.confirmed_frame import ConfirmedFrame
 from needletrace.training.detector.batches import BATCH_SIZE, make_batch
 from needletrace.training.detector.export import from_onnx, to_onnx
-from needletrace.training.detector.fitting import batch_losses, on_best_device
+from needletrace.training.detector.fitting import answers, on_best_device
+from needletrace.training.detector.loss import detector_loss
 from needletrace.training.detector.quantising import quantised
 from needletrace.training.detector.samples import Sample, make_sample
 from needletrace.training.loop import Progress, Schedule, fit
@@ -40,7 +41,7 @@ def adapt(
         samples = [confirmed[draw.index(len(confirmed))] for _ in range(_CONFIRMED_PER_BATCH)]
         samples += [simulated(draw.index(made)) for _ in range(BATCH_SIZE - len(samples))]
         batch = {name: each.to(device) for name, each in make_batch(draw, samples).items()}
-        return batch_losses(network, batch).mean()
+        return detector_loss(*answers(network, batch), batch).mean()
 
     fit(network, loss_at, Schedule(steps, _RATE, weight_decay=0), progress)
     usual = [*confirmed[:BATCH_SIZE], *map(simulated, range(BATCH_SIZE))]

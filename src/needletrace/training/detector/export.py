@@ -91,4 +91,7 @@ def _size_of(weights: Mapping[str, Tensor]) -> Size:
         widths=tuple(len(weights[f"{name}.conv.weight"]) for name in firsts),
         blocks_down=tuple(blocks(f"down.{level}.") - 1 for level in range(3)),
         blocks_up=tuple(blocks(f"up.{level}.") for level in range(2)),
+        attention=tuple(
+            len(each) // 3 for name, each in weights.items() if name.endswith(".ask.bias")
+        ),
     )

@@ -52,5 +52,14 @@ def detector_loss(maps: Tensor, turned: Tensor, batch: Batch) -> Tensor:
     return tip + at_tip + on_shaft + _SHAFT_WEIGHT * shaft + 0.5 * way_up
 
 
+def pupil_loss(maps: Tensor, teacher_maps: Tensor) -> Tensor:
+    """How far each sample's odds for the tip are from those of a larger network."""
+    own, taught = (
+        functional.pad(each[:, Map.TIP].float().flatten(1), (0, 1)).log_softmax(1)
+        for each in (maps, teacher_maps.detach())
+    )
+    return (taught.exp() * (taught - own)).sum(1)
+
+
 def _surprise(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")

@@ -18,7 +18,7 @@ from needletrace.training.detector.samples import Sample
 
 CALIBRATION_SAMPLES = 128
 # These read the pixels or give the answers, where 8 bits would show.
-_LEFT_ALONE = ("stem", "/place", "/head")
+_LEFT_ALONE = ("stem", "/place", "/head", "/attention")
 
 
 class _Pictures(quantization.CalibrationDataReader):
