@@ -38,6 +38,7 @@ for page in "README.md", "docs/for-a-steering-lab.md", "docs/for-a-physicist.md"
     PAGES[page] = re.findall(BLOCK, (CHECKOUT / page).read_text("utf-8"), re.DOTALL)
 FEWER_SAMPLES = {
     "detector.fitting.CALIBRATION_SAMPLES": 4,
+    "detector.fitting.BATCH_SIZE": 4,
     "detector.adaptation.BATCH_SIZE": 4,
     "detector.adaptation._CONFIRMED_PER_BATCH": 2,
     "echoes.fitting.BATCH_SIZE": 2,

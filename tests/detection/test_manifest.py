@@ -23,7 +23,8 @@ def test_the_manifest_has_every_networks_hash():
 
 def test_a_track_records_its_networks(tmp_path):
     needletrace.track_to_folder(np.zeros((40, 50), np.uint8), tmp_path, report=False)
-    assert needletrace.Track.load(tmp_path).header.networks == versions("detector", "scorer")
+    expected = versions("detector", "detector-large", "scorer")
+    assert needletrace.Track.load(tmp_path).header.networks == expected
 
 
 def test_locate_records_its_network_and_takes_another(tmp_path):

@@ -36,7 +36,7 @@ def train(
     Parameters
     ----------
     out
-        The ONNX file to write.
+        The ONNX file to write. A 2D detector trained without --labels also writes NAME-large.onnx.
     labels
         Reviewed result folders, or labels.csv files.
     inputs

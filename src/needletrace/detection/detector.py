@@ -18,7 +18,7 @@ from needletrace.detection.layout import (
     entry_plane,
     network_inputs,
 )
-from needletrace.detection.runner import WEIGHTS, Model, load_model
+from needletrace.detection.runner import WEIGHTS, Model, load_model, version_of
 from needletrace.detection.view import View
 
 SHIPPED_DETECTOR = WEIGHTS / "detector.onnx"
@@ -36,8 +36,8 @@ _SIDES_BY_OUTPUT: dict[str, tuple[Side, ...]] = {
 }
 _MOST_NEEDLE_VOTE = 3.0
 _DECISIVE_VOTE = 6.0
-# Log odds against the top. Few scanners put the probe at a side.
-_RARITY: dict[Side, float] = {"top": 0, "bottom": 3, "left": 5, "right": 5}
+# Log odds against the top. A transrectal probe is usually at the bottom, and few are at a side.
+_RARITY: dict[Side, float] = {"top": 0, "bottom": 1, "left": 5, "right": 5}
 # A bent needle may point this far off the line from its entry. A rough entry may lie this far in.
 _BEND_RAD, _ENTRY_SLACK_PX = 0.35, 25
 _CENTRES_PX = cells_to_px(np.arange(CELLS)) + 1j * cells_to_px(np.arange(CELLS))[:, None]
@@ -79,6 +79,12 @@ class Detector:
         _sides_known(model := load_model(path), path)
         return model
 
+    def versions(self) -> dict[str, str]:
+        """By name. The large network is not loaded for this."""
+        large = large_path(self._path)
+        known = {"detector-large": version_of(large)} if large.exists() else {}
+        return {"detector": self.model.version, **known}
+
     def maps(
         self, view: View, inputs: tuple[Array, Array], *, mirrored: bool, large: bool = False
     ) -> Array:
@@ -94,17 +100,29 @@ class Detector:
             maps[Map.TIP] -= _against_entry(maps, complex(*entry_px))
         return maps
 
-    def probe_votes(self, pixels: Pixels, box: Box, first: Side = "top") -> dict[Side, float]:
-        """How likely the probe is at each side, as log odds. A sure side ends the search."""
-        votes: dict[Side, float] = {}
-        for side in sorted(self._sides, key=lambda each: each != first):
+    def probe_votes(
+        self, pixels: Pixels, box: Box, first: Side = "top", *, asks_large: bool = False
+    ) -> dict[Side, float]:
+        """How likely the probe is at each side, as log odds. A sure side ends the search.
+
+        With `asks_large`, the large network decides between the two likeliest if none is sure.
+        """
+
+        def vote(model: Model, side: Side) -> tuple[float, bool]:
             inputs = network_inputs(View(box, side).square(pixels), None)
-            maps, turned = _run(self.model, *inputs, entry_plane(None))
+            maps, turned = _run(model, *inputs, entry_plane(None))
             # Where the tissue does not tell, the way up in which a needle is clearer wins.
             clarity = min(max(float(maps[Map.TIP].max()) + 2, 0), _MOST_NEEDLE_VOTE)
-            votes[side] = clarity - turned - _RARITY[side]
-            if -turned > _DECISIVE_VOTE:
-                return {each: votes.get(each, -_DECISIVE_VOTE) for each in self._sides}
+            return clarity - turned - _RARITY[side], -turned > _DECISIVE_VOTE
+
+        votes = dict.fromkeys(self._sides, -_DECISIVE_VOTE)
+        for side in sorted(self._sides, key=lambda each: each != first):
+            votes[side], is_sure = vote(self.model, side)
+            if is_sure:
+                return votes
+        if asks_large and len(votes) > 1 and self.large:
+            best, second = sorted(votes, key=votes.__getitem__, reverse=True)[:2]
+            votes[second] = votes[best] + vote(self.large, second)[0] - vote(self.large, best)[0]
         return votes
 
     def clarity(self, pixels: Pixels) -> float:

@@ -65,7 +65,7 @@ def look_at_still(detector: Detector, pixels: Pixels) -> Look:
     """A dim image is first brought up to white, as the network knows best."""
     pixels = ~pixels if inversion_vote(detector, pixels) > 0 else pixels
     box = find_sector(pixels).box
-    votes = detector.probe_votes(pixels, box)
+    votes = detector.probe_votes(pixels, box, asks_large=True)
     view = View(box, max(votes, key=votes.__getitem__))
     square = view.square(pixels)
     gain = min(255 / max(int(square.max()), 1), _MOST_GAIN)

@@ -12,6 +12,11 @@ WEIGHTS = Path(__file__).parent / "weights"
 _LARGEST_MODEL_BYTES = 200_000_000
 
 
+def version_of(path: Path) -> str:
+    with path.open("rb") as stored:
+        return hashlib.file_digest(stored, "sha256").hexdigest()[:12]
+
+
 class Model:
     """One network. Several threads may run it at once, and each run uses one core."""
 
@@ -21,7 +26,7 @@ class Model:
 
         onnxruntime.disable_telemetry_events()
         self.stored = path.read_bytes()
-        self.version = hashlib.sha256(self.stored).hexdigest()[:12]
+        self.version = version_of(path)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4

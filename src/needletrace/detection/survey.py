@@ -19,6 +19,8 @@ class Surveyor:
         self._view: View | None = None
         self._boxes: deque[Box] = deque(maxlen=5)
         self._votes: dict[Side, float] = {}
+        self._leanings: dict[Side, float] = {}
+        """What the large network added to the first votes. It is too slow to ask again."""
         self._surveyed: Pixels | None = None
         self._window: Box | None = None
         self._inversion = 0.0
@@ -37,7 +39,13 @@ class Surveyor:
         votes = self._detector.probe_votes(
             pixels, box, self._view.probe_at if self._view else "top"
         )
-        self._votes = {s: vote + _VOTE_KEPT * self._votes.get(s, 0) for s, vote in votes.items()}
+        if self._view is None:
+            surer = self._detector.probe_votes(pixels, box, asks_large=True)
+            self._leanings = {side: surer[side] - vote for side, vote in votes.items()}
+        self._votes = {
+            side: vote + self._leanings[side] + _VOTE_KEPT * self._votes.get(side, 0)
+            for side, vote in votes.items()
+        }
         view = View(box, max(self._votes, key=self._votes.__getitem__))
         self._view = self._view if view == self._view else view
         return self._view or view, self._inversion > 0

@@ -49,6 +49,8 @@ def train(
 ) -> None:
     """Train a network from nothing, and save it as ONNX. Needs the `train` extra.
 
+    The 2D detector has a second network, for stills. It is saved beside `out`, as `NAME-large`.
+
     Parameters
     ----------
     method

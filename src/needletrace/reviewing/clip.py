@@ -93,8 +93,8 @@ class CorrectedClip(CorrectedFolder[ClipCorrections]):
         corrections, said = self._edited(edit, frame)
         if corrections.settings != self.corrections.settings and edit["action"] != "target":
             # The tracker knows which spacings and crops are impossible for this image.
-            still = self._frames.frames(frame, frame + 1)
-            next(tracker_for(self._in_force(corrections)).examine(still))
+            [still] = self._frames.frames(frame, frame + 1)
+            tracker_for(self._in_force(corrections)).step(still)
         return Edit(corrections, said, frame)
 
     def export(self, staging: Path) -> None:

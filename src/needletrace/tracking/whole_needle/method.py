@@ -20,7 +20,7 @@ class WholeNeedle(Method):
         super().__init__(setup)
         self._detector = Detector(setup.model, setup.entry_px, upright=setup.is_upright)
         scorer = shipped_scorer()
-        self.networks = {"detector": self._detector.model.version, "scorer": scorer.version}
+        self.networks = {**self._detector.versions(), "scorer": scorer.version}
         self._viewfinder = Viewfinder(self._detector)
         self._proposer = Proposer(scorer, setup.entry_px)
         width, height = setup.spacing_mm or (setup.pixel_aspect, 1)

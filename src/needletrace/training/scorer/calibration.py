@@ -9,11 +9,11 @@ from needletrace.tracking.whole_needle.sightings import CLOSE, best_guess
 from needletrace.training.scorer.cases import Case
 
 # Of needle-free stills of real tissue, the shares that may get any tip, and a `seen` one.
-_FALSE_TIPS, _FALSE_SEEN = 0.07, 0.005
+_FALSE_TIPS, _FALSE_SEEN = 0.05, 0.005
 # These cases are made to mislead, with arrows, old tracks and second needles. On ordinary clips
 # the same thresholds give under 2% wrong, and radii that hold over 95%.
 _WRONG_AMONG_SEEN = 0.045
-_RADIUS_HOLDS = 0.92
+_RADIUS_HOLDS = 0.93
 _PRICES = np.geomspace(0.003, 0.2, 24)
 
 
