@@ -171,4 +171,4 @@ def test_real_stills_are_found_as_often_as_the_readme_says(shared_data):
 def test_the_faint_needle_in_meat_is_followed_and_never_the_bright_line(shared_data):
     estimates = track(shared_data / "needles" / "linear-meat" / "video.mp4").estimates
     assert all(each.tip_px and each.shaft_px[:, 1].max() < 330 for each in estimates)
-    assert np.mean([each.status == "seen" for each in estimates[:70]]) > 0.7
+    assert np.mean([each.status == "seen" for each in estimates[:70]]) > 0.5

@@ -111,6 +111,12 @@ def _heir(
     )
 
 
+def remembered_share(histories: Array) -> float:
+    """The most that the detector has lately believed in a tip, from any of its histories."""
+    memories = histories.reshape(-1, HISTORY_SIZE)[:, _STATE:].reshape(-1, MEMORY_SHAPE[1])
+    return float(memories[:, Clue.SHARE].max())
+
+
 def remember(hypotheses: list[Hypothesis], clues: Array, tick: Tick) -> Array:
     """Adds a frame's clues to each one's memory, and gives its history as (hypotheses, numbers).
 

@@ -11,7 +11,8 @@ from needletrace.core.track import SEEN_SHARE_OF_SECTOR, Status
 from needletrace.detection.layout import INPUT_PX
 from needletrace.tracking.method import Sighting
 from needletrace.tracking.whole_needle.clues import Clue
-from needletrace.tracking.whole_needle.proposals import Proposals
+from needletrace.tracking.whole_needle.hypotheses import remembered_share
+from needletrace.tracking.whole_needle.proposals import HISTORIES, Proposals
 from needletrace.tracking.whole_needle.scorer import Calibration, Score, probabilities, reach
 from needletrace.tracking.whole_needle.shafts import Shafts
 
@@ -20,6 +21,10 @@ CLOSE = SEEN_SHARE_OF_SECTOR * INPUT_PX
 # It takes far less to go on following a needle that has been seen than to report a new one.
 _SHARE_TO_GO_ON = 0.3
 _LONGEST_GAP_S = 1.0
+# Under a clamped probe an old track stays as steady as any needle, so staying is not enough.
+_LEAST_SHARE_TO_BE_SEEN = 0.7
+# Hidden tips are too few to weigh in the calibration, and a hand may turn back unseen.
+_HIDDEN_PRICE_SHARE = 0.33
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,19 +102,23 @@ class Reporter:
             self._absence = "left-plane" if is_well_in else "no-needle"
         if self._absence == "left-plane" and (is_followed or status == "seen"):
             self._followed_until_s = time_s + _LONGEST_GAP_S
-        radius_px = guess.radius(calibration.radius_price) * unit_px
+        price = calibration.radius_price * (_HIDDEN_PRICE_SHARE if status == "predicted" else 1)
+        radius_px = guess.radius(price) * unit_px
         return Sighting(
             status, guess.confidence, shaft_px, radius_px, reason, unit_px * INPUT_PX, bend_sd
         )
 
     def _verdict(self, proposals: Proposals, guess: BestGuess) -> tuple[Status, str]:
         candidate = proposals.hypotheses[guess.index].candidate
-        if not guess.shows or (candidate and candidate.shows < 0.5):
-            clues = proposals.features[guess.index]
+        clues = proposals.features[guess.index]
+        likeliest = candidate or next(iter(proposals.observation.evidence.candidates), None)
+        if not guess.shows or (likeliest and likeliest.shows < 0.5):
             has_shaft = max(clues[Clue.SHAFT_CLOSE], clues[Clue.SHAFT_BEHIND]) > 0.2
             return "predicted", "shadow" if candidate or has_shaft else "left-plane"
         has_rival = guess.rivals > (1 - guess.confidence) / 3
-        if candidate and guess.confidence >= self._calibration.seen_confidence:
+        share = max(clues[Clue.SHARE], remembered_share(clues[HISTORIES]))
+        is_clear = candidate and share >= _LEAST_SHARE_TO_BE_SEEN
+        if is_clear and guess.confidence >= self._calibration.seen_confidence:
             return "seen", "rival" if has_rival else "vague"
         doubt = "rival" if has_rival else "faint"
         return "uncertain" if candidate else "predicted", doubt
